@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(stackcheck VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+
+option(STACKCHECK_TESTS "Build the tests" OFF)
+
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+find_package(CLI11 REQUIRED)
+find_package(Threads REQUIRED)
+find_library(RE2_LIBRARY libre2.a REQUIRED)
+find_library(ELF_LIBRARY libelf.a REQUIRED)
+
+set(llvm_components Object DebugInfoDWARF Demangle MC MCDisassembler Support TargetParser)
+foreach(target AArch64 ARM RISCV X86)
+  list(APPEND llvm_components ${target}Desc ${target}Disassembler ${target}Info)
+endforeach()
+llvm_map_components_to_libnames(llvm_libraries ${llvm_components})
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS checker/*.cpp linker/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(stackcheck_library STATIC ${library_sources})
+target_include_directories(stackcheck_library PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(stackcheck_library SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
+target_link_libraries(stackcheck_library PUBLIC
+  ${llvm_libraries} ${RE2_LIBRARY} ${ELF_LIBRARY} CLI11::CLI11 Threads::Threads)
+
+add_executable(stackcheck checker/cli/main.cpp)
+target_link_libraries(stackcheck PRIVATE stackcheck_library)
+# Relocating LLVM's tables and loading shared libraries would take most of a small run.
+target_link_options(stackcheck PRIVATE
+  -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
+
+if(STACKCHECK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

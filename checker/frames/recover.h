@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "checker/frames/facts.h"
+#include "checker/image/image.h"
+#include "checker/model/program.h"
+
+namespace stackcheck {
+
+class CodeMap;
+
+struct Recovery {
+  // Functions, frames and calls. Each indirect call still has an Indirect cause.
+  Program program;
+  // What it takes to interpret any of those functions again.
+  std::shared_ptr<const CodeMap> code;
+};
+
+// Finds the functions of an image and recovers their frames and calls from the machine code.
+// `moreEntries` are code pointers that symbols may not name, such as those of a vector table.
+Recovery recoverFrames(const Image& image, std::span<const Address> moreEntries = {});
+
+// Interprets one function again.
+FunctionFacts factsOf(const CodeMap& code, Address function);
+
+}  // namespace stackcheck

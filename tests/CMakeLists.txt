@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC stackcheck_library GTest::gtest GTest::gmock)
+set_source_files_properties(support/workspace.cpp PROPERTIES COMPILE_DEFINITIONS
+  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PROGRAM=\"${PROJECT_BINARY_DIR}/stackcheck\"")
+# Tests spend their time in the tool and in compilers, so optimising them only slows the build.
+add_compile_options(-O0)
+
+# Each folder that holds *_test.cpp files is one test program.
+file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE suites)
+list(REMOVE_DUPLICATES suites)
+foreach(suite ${suites})
+  file(GLOB suite_sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  add_executable(${suite}_tests ${suite_sources})
+  target_link_libraries(${suite}_tests PRIVATE test_support GTest::gtest_main)
+  add_dependencies(${suite}_tests stackcheck)
+  add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_brief=1)
+endforeach()
