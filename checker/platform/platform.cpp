@@ -1,0 +1,17 @@
+#include "checker/platform/platform.h"
+
+namespace stackcheck {
+
+std::vector<std::unique_ptr<Platform>> recognisePlatforms(const Image& image) {
+  // Each returns null for an image that isn't its own.
+  using Recogniser = std::unique_ptr<Platform> (*)(const Image&);
+  const std::initializer_list<Recogniser> recognisers = {};
+
+  std::vector<std::unique_ptr<Platform>> platforms;
+  for (const Recogniser recognise : recognisers) {
+    if (auto platform = recognise(image)) platforms.push_back(std::move(platform));
+  }
+  return platforms;
+}
+
+}  // namespace stackcheck
