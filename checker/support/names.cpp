@@ -1,0 +1,144 @@
+#include "checker/support/names.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSwitch.h>
+#include <llvm/Demangle/Demangle.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "checker/support/text.h"
+
+namespace stackcheck {
+namespace {
+
+using llvm::StringRef;
+
+// The demangler recurses as deeply as a symbol is long.
+constexpr size_t kLongestDemangled = 8192;
+
+bool isNumber(StringRef text) { return !text.empty() && std::ranges::all_of(text, llvm::isDigit); }
+
+// The character that rustc's legacy mangling writes as $code$.
+std::optional<char> rustEscape(StringRef code) {
+  unsigned value = llvm::StringSwitch<unsigned>(code)
+                       .Case("SP", '@')
+                       .Case("BP", '*')
+                       .Case("RF", '&')
+                       .Case("LT", '<')
+                       .Case("GT", '>')
+                       .Case("LP", '(')
+                       .Case("RP", ')')
+                       .Case("C", ',')
+                       .Default(0);
+  if (code.consume_front("u") && code.getAsInteger(16, value)) return std::nullopt;
+  if (value == 0 || value > 0x7e) return std::nullopt;
+  return static_cast<char>(value);
+}
+
+// rustc's legacy mangling is a C++ nested name with escapes, whose last part is a hash.
+std::string finishLegacyRust(std::string name) {
+  constexpr size_t kHashDigits = 16;
+  const auto [path, hash] = StringRef(name).rsplit("::h");
+  if (hash.size() != kHashDigits || !std::ranges::all_of(hash, llvm::isHexDigit)) return name;
+  std::string result;
+  for (StringRef rest = path; !rest.empty();) {
+    if (rest.starts_with("_$") && (result.empty() || result.back() == ':')) rest = rest.substr(1);
+    const auto [code, after] = rest.substr(1).split('$');
+    if (const auto escaped = rest[0] == '$' ? rustEscape(code) : std::nullopt) {
+      result += *escaped;
+      rest = after;
+    } else if (rest.consume_front("..")) {
+      result += "::";
+    } else {
+      result += rest[0];
+      rest = rest.substr(1);
+    }
+  }
+  return result;
+}
+
+std::string demangleUncloned(std::string_view symbol, bool withParameters) {
+  std::string name;
+  if (symbol.size() > kLongestDemangled ||
+      !llvm::nonMicrosoftDemangle(symbol, name, /*CanHaveLeadingDot=*/false, withParameters)) {
+    return std::string(symbol);
+  }
+  return finishLegacyRust(std::move(name));
+}
+
+// Replaces what lies deeper than `levels` template argument lists with "...".
+std::string foldArguments(StringRef name, int levels) {
+  std::string result;
+  std::string open;  // per open bracket: 't' for arguments, 'q' for Rust's <T as Trait>
+  int depth = 0;
+  for (size_t i = 0; i < name.size(); ++i) {
+    const StringRef before = name.take_front(i);
+    const bool bracket =
+        (name[i] == '<' || name[i] == '>') && !before.ends_with("-") &&
+        !before.ends_with("operator") &&
+        !(before.drop_back(i == 0 ? 0 : 1).ends_with("operator") && before.back() == name[i]);
+    if (bracket && name[i] == '>' && !open.empty()) {
+      if (open.back() == 't') --depth;
+      open.pop_back();
+    }
+    if (depth <= levels) result += name[i];
+    if (bracket && name[i] == '<') {
+      open += i == 0 ? 'q' : 't';
+      if (i != 0 && ++depth == levels + 1) result += "...";
+    }
+  }
+  return result;
+}
+
+std::string cutMiddle(StringRef text, size_t width) {
+  if (text.size() <= width) return text.str();
+  const auto continues = [&](size_t at) { return at < text.size() && (text[at] & 0xc0) == 0x80; };
+  const size_t kept = std::max<size_t>(width, 3) - 3;
+  size_t head = kept / 3;
+  size_t tail = text.size() - (kept - head);
+  while (continues(head)) --head;
+  while (continues(tail)) ++tail;
+  return (text.take_front(head) + "..." + text.substr(tail)).str();
+}
+
+}  // namespace
+
+std::string_view withoutCloneSuffix(std::string_view symbol) {
+  for (StringRef name = symbol;;) {
+    auto [stem, word] = name.rsplit('.');
+    const bool numbered = isNumber(word);
+    // A bare number renames a static function, but belongs to a Go name such as main.init.0.
+    if (numbered && !stem.empty() && !stem.contains('.')) return stem;
+    if (numbered) std::tie(stem, word) = stem.rsplit('.');
+    const bool clone = llvm::StringSwitch<bool>(word)
+                           .Cases("cold", "localalias", true)
+                           .Cases("constprop", "isra", "part", "lto_priv", "llvm", "clone",
+                                  "__uniq", "specialized", numbered)
+                           .Default(false);
+    if (!clone || stem.empty()) return name;
+    name = stem;
+  }
+}
+
+std::string demangle(std::string_view symbol) {
+  const std::string_view stem = withoutCloneSuffix(symbol);
+  return demangleUncloned(stem, /*withParameters=*/true).append(symbol.substr(stem.size()));
+}
+
+std::string qualifiedName(std::string_view symbol) {
+  return demangleUncloned(withoutCloneSuffix(symbol), /*withParameters=*/false);
+}
+
+std::string shortName(std::string_view symbol, size_t width) {
+  if (std::string full = printable(demangle(symbol)); full.size() <= width) return full;
+  const std::string name = printable(qualifiedName(symbol));
+  constexpr int kMostLevels = 3;
+  std::string folded = name;
+  for (int levels = kMostLevels; levels >= 0 && folded.size() > width; --levels) {
+    folded = foldArguments(name, levels);
+  }
+  return cutMiddle(folded, width);
+}
+
+}  // namespace stackcheck

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace llvm {
+class raw_ostream;
+}
+
+namespace stackcheck {
+
+// Its has_colors() says whether it is a terminal on which the user wants colour.
+using Output = llvm::raw_ostream;
+using Writer = std::function<void(Output&)>;
+
+// Writes to a file, or to standard output for "" and "-". A regular file is replaced whole or left
+// as it was. Throws InputError if any byte can't be written.
+void writeOutput(const std::string& path, const Writer& write);
+void writeStandardError(const Writer& write);
+
+}  // namespace stackcheck

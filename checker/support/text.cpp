@@ -1,0 +1,73 @@
+#include "checker/support/text.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSwitch.h>
+#include <llvm/Support/ConvertUTF.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Unicode.h>
+
+#include "checker/support/error.h"
+
+namespace stackcheck {
+
+std::string readTextFile(const std::string& path) {
+  const auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file) throw InputError(path, file.getError().message());
+  llvm::StringRef rest = (*file)->getBuffer();
+  rest.consume_front("\xef\xbb\xbf");
+  llvm::SmallVector<llvm::StringRef> lines;
+  rest.split(lines, "\r\n");
+  return llvm::join(lines, "\n");
+}
+
+std::optional<Bytes> parseSize(std::string_view text) {
+  llvm::StringRef rest = llvm::StringRef(text).trim();
+  const unsigned radix = rest.consume_front_insensitive("0x") ? 16 : 10;
+  uint64_t count = 0;
+  if (rest.consumeInteger(radix, count)) return std::nullopt;
+  const Bytes unit = llvm::StringSwitch<Bytes>(rest.ltrim())
+                         .Cases("", "B", 1)
+                         .CasesLower("k", "kib", "kb", 1 << 10)
+                         .CasesLower("m", "mib", "mb", 1 << 20)
+                         .CasesLower("g", "gib", "gb", 1 << 30)
+                         .Default(0);
+  if (unit == 0 || count >= static_cast<uint64_t>(kMostBytes / unit)) return std::nullopt;
+  return static_cast<Bytes>(count) * unit;
+}
+
+std::string notASize(std::string_view text) {
+  return "'" + std::string(text) + "' is not a size such as 2048, 0x800, 2K or 8M";
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  const auto* at = reinterpret_cast<const llvm::UTF8*>(text.data());
+  const auto* const end = at + text.size();
+  while (at != end) {
+    const llvm::UTF8* next = at;
+    llvm::UTF32 code = 0;
+    if (llvm::isPrint(static_cast<char>(*at))) {
+      result += static_cast<char>(*at++);
+    } else if (llvm::convertUTF8Sequence(&next, end, &code, llvm::strictConversion) ==
+                   llvm::conversionOK &&
+               llvm::sys::unicode::isPrintable(static_cast<int>(code))) {
+      result.append(at, next);
+      at = next;
+    } else {
+      result += "\\x" + llvm::utohexstr(*at++, /*LowerCase=*/true, /*Width=*/2);
+    }
+  }
+  return result;
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
+}
+
+std::string_view baseName(std::string_view path) {
+  // Debug info may come from a build on Windows.
+  return path.substr(path.find_last_of("/\\") + 1);
+}
+
+}  // namespace stackcheck
