@@ -27,6 +27,9 @@ struct Section {
   bool writable = false;
   // Unwind tables, dynamic symbols, relocations, notes: code addresses here aren't pointers.
   bool metadata = false;
+  // RELRO data of a program that holds its own loader, which sets variables here before it
+  // protects them. Only the addresses in it are constant.
+  bool setAtStartUp = false;
 
   bool contains(Address at) const { return at - address < size; }
 };
@@ -76,7 +79,7 @@ struct LandingPad {
 };
 
 // A function that the loader picks by calling `resolver` (IFUNC, IRELATIVE). Slots that refer to it
-// hold `address`, which is made up and lies in no section.
+// hold `address`, which is made up and lies in no section. Its symbol has that address too.
 struct ResolvedFunction {
   Address address = 0;
   Address resolver = 0;
@@ -115,7 +118,11 @@ struct Image {
   std::vector<LandingPad> landingPads;
   std::vector<ResolvedFunction> resolvedFunctions;
   // Set if relocations name every word that holds an address (PIE, shared libraries, objects).
+  // Slots that only a PLT entry reads are left out.
   std::optional<std::vector<Address>> pointerWords;
+
+  // What loading took for granted, for the report.
+  std::vector<std::string> assumptions;
 
   // Keeps alive whatever the views above point into.
   std::vector<std::shared_ptr<const void>> storage;
@@ -125,6 +132,8 @@ struct Image {
   // A global symbol wins over a local one. This is a linear search.
   const Symbol* symbolNamed(std::string_view name) const;
   std::optional<Mapping::Kind> mappingAt(Address address) const;
+  // From this address to the end of its section. Empty if the file holds no bytes for it.
+  ByteSpan bytesFrom(Address address) const;
   // The little-endian value of up to 8 bytes when the program starts.
   std::optional<uint64_t> read(Address address, unsigned size) const;
   // The same, if the program can't change it.

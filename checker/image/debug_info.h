@@ -1,0 +1,31 @@
+// DWARF, read on demand. The image must outlive what these functions return, and stay in place.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "checker/image/debug_types.h"
+#include "checker/image/image.h"
+#include "checker/model/source_map.h"
+
+namespace stackcheck {
+
+struct AddressRange {
+  Address begin = 0;
+  Address end = 0;
+};
+
+class LineMap : public SourceMap {
+ public:
+  // The code of one source line, in address order. `file` is a path or its last components.
+  virtual std::vector<AddressRange> rangesOf(std::string_view /*file*/, uint32_t /*line*/) const {
+    return {};
+  }
+};
+
+// Neither reads anything until it is asked, and neither returns null.
+std::shared_ptr<const LineMap> makeSourceMap(const Image& image);
+std::shared_ptr<const DebugTypes> makeDebugTypes(const Image& image);
+
+}  // namespace stackcheck
