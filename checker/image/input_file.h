@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "checker/image/bytes.h"
+
+namespace stackcheck {
+
+// A private view of a file: relocating its bytes doesn't change the file.
+struct InputFile {
+  // For a member of an archive: "libc.a(printf.o)".
+  std::string path;
+  MutableBytes bytes;
+  std::shared_ptr<const void> storage;
+
+  bool isArchive() const;
+  bool isElf() const;
+};
+
+InputFile openInput(const std::string& path);
+
+// Throws an InputError that says what this file is, when it isn't ELF.
+[[noreturn]] void refuseInput(const InputFile& file);
+
+}  // namespace stackcheck
