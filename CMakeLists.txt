@@ -32,6 +32,8 @@ target_include_directories(stackcheck_library PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(stackcheck_library SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(stackcheck_library PUBLIC
   ${llvm_libraries} ${RE2_LIBRARY} ${ELF_LIBRARY} CLI11::CLI11 Threads::Threads)
+set_source_files_properties(checker/support/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS STACKCHECK_VERSION="${PROJECT_VERSION}")
 
 add_executable(stackcheck checker/cli/main.cpp)
 target_link_libraries(stackcheck PRIVATE stackcheck_library)

@@ -22,6 +22,8 @@ struct CheckOptions {
   Format format = Format::Text;
   // Empty for standard output.
   std::string output;
+  // --all: text isn't cut to one screen.
+  bool all = false;
 };
 
 struct LinkOptions {
@@ -58,8 +60,10 @@ int runWhy(const std::string& function, const CheckOptions& options);
 int runInit(const CheckOptions& options);
 int runDiff(const DiffOptions& options);
 
+// analyse(), with a progress line. It refuses an output file that is one of the files to be read.
+Analysis analyseWithProgress(const CheckOptions& options);
 // What `check` prints, and the status with which it exits.
-void writeReport(Output& out, const Analysis& analysis, Format format);
+void writeReport(Output& out, const Analysis& analysis, Format format, bool all = false);
 int exitStatus(Verdict verdict);
 
 }  // namespace stackcheck

@@ -91,17 +91,6 @@ std::string foldArguments(StringRef name, int levels) {
   return result;
 }
 
-std::string cutMiddle(StringRef text, size_t width) {
-  if (text.size() <= width) return text.str();
-  const auto continues = [&](size_t at) { return at < text.size() && (text[at] & 0xc0) == 0x80; };
-  const size_t kept = std::max<size_t>(width, 3) - 3;
-  size_t head = kept / 3;
-  size_t tail = text.size() - (kept - head);
-  while (continues(head)) --head;
-  while (continues(tail)) ++tail;
-  return (text.take_front(head) + "..." + text.substr(tail)).str();
-}
-
 }  // namespace
 
 std::string_view withoutCloneSuffix(std::string_view symbol) {
@@ -138,7 +127,7 @@ std::string shortName(std::string_view symbol, size_t width) {
   for (int levels = kMostLevels; levels >= 0 && folded.size() > width; --levels) {
     folded = foldArguments(name, levels);
   }
-  return cutMiddle(folded, width);
+  return shortened(folded, width);
 }
 
 }  // namespace stackcheck

@@ -92,6 +92,13 @@ void writeOutput(const std::string& path, const Writer& write) {
   }
 }
 
+void refuseToOverwrite(const std::string& path, const std::vector<std::string>& inputs) {
+  if (!fs::is_regular_file(path)) return;
+  for (const std::string& input : inputs) {
+    if (fs::equivalent(path, input)) throw InputError(path, "is read, so -o won't overwrite it");
+  }
+}
+
 void writeStandardError(const Writer& write) {
   writeDescriptor(STDERR_FILENO, /*owned=*/false, "standard error", write);
 }

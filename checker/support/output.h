@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 namespace llvm {
 class raw_ostream;
@@ -17,5 +18,8 @@ using Writer = std::function<void(Output&)>;
 // as it was. Throws InputError if any byte can't be written.
 void writeOutput(const std::string& path, const Writer& write);
 void writeStandardError(const Writer& write);
+
+// Throws InputError if `path` is one of these files, under any name.
+void refuseToOverwrite(const std::string& path, const std::vector<std::string>& inputs);
 
 }  // namespace stackcheck

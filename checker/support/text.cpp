@@ -61,6 +61,18 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string shortened(std::string_view original, size_t width) {
+  std::string text = printable(original);
+  if (text.size() <= width) return text;
+  const auto continues = [&](size_t at) { return at < text.size() && (text[at] & 0xc0) == 0x80; };
+  const size_t kept = std::max<size_t>(width, 3) - 3;
+  size_t head = kept / 3;
+  size_t tail = text.size() - (kept - head);
+  while (continues(head)) --head;
+  while (continues(tail)) ++tail;
+  return text.substr(0, head) + "..." + text.substr(tail);
+}
+
 std::string counted(int64_t count, std::string_view noun) {
   return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
 }

@@ -18,6 +18,8 @@ std::string notASize(std::string_view text);
 
 // One line of valid UTF-8 that can't steer a terminal: other bytes are written as \x1b.
 std::string printable(std::string_view text);
+// The same in at most `width` bytes, with "..." in place of the middle.
+std::string shortened(std::string_view text, size_t width);
 
 // "1 function", "2 functions"
 std::string counted(int64_t count, std::string_view noun);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "checker/model/result.h"
+
+namespace stackcheck {
+
+// The chain in at most `most` steps, which must be 3 or more. Its ends and largest frames stay, and
+// each run of other steps becomes one step, labelled "... 12 more calls", with their total.
+Chain foldChain(std::span<const Step> chain, size_t most);
+
+// The positions of up to `count` steps that are functions and take any stack, largest first.
+std::vector<size_t> largestSteps(std::span<const Step> chain, size_t count);
+
+Bytes totalBytes(std::span<const Step> chain);
+
+}  // namespace stackcheck

@@ -1,0 +1,139 @@
+#include "checker/report/text_parts.h"
+
+#include <llvm/ADT/StringExtras.h>
+
+#include <cmath>
+#include <set>
+
+#include "checker/report/fold.h"
+#include "checker/support/text.h"
+
+namespace stackcheck {
+namespace {
+
+std::string callNote(const CallSite* call) {
+  if (call == nullptr) return "";
+  if (call->onNewStack) return "on a new stack";
+  if (call->indirect()) return "calls a pointer";
+  return call->tail ? "tail call" : "";
+}
+
+void markLargest(std::vector<Row>& rows, const Chain& chain, Bytes total) {
+  constexpr size_t kMostMarks = 3;
+  constexpr long kLeastPercent = 10;
+  for (const size_t at : largestSteps(chain, kMostMarks)) {
+    const long percent =
+        std::lround(100 * static_cast<double>(chain[at].bytes) / static_cast<double>(total));
+    if (percent < kLeastPercent) break;
+    rows[at][0].colour = rows[at][1].colour = Colour::Bold;
+    rows[at].push_back({"<- " + std::to_string(percent) + "%", Colour::Red});
+  }
+}
+
+std::string locatedSentence(const Subject& subject, const Cause& cause) {
+  std::string where = place(subject.locate(cause));
+  const bool inCode =
+      cause.function != kNoFunction && !subject.program.functions[cause.function].external;
+  if (where.empty() && inCode) where = "at " + hex(cause.address);
+  return subject.causeSentence(cause) + (where.empty() ? "" : " (" + where + ")") + ".";
+}
+
+void addCycle(Page& page, const Subject& subject, const Cause& cause, const std::string& indent) {
+  constexpr size_t kMostMembers = 6;
+  if (cause.cycle.size() < 2) return;
+  std::string text = indent + "The cycle: ";
+  for (size_t i = 0; i < std::min(cause.cycle.size(), kMostMembers); ++i) {
+    text += subject.functionName(cause.cycle[i]) + " -> ";
+  }
+  if (cause.cycle.size() > kMostMembers) {
+    text += "(" + std::to_string(cause.cycle.size() - kMostMembers) + " more) -> ";
+  }
+  page.line(text + subject.functionName(cause.cycle.front()));
+}
+
+std::string_view question(CauseKind kind) {
+  switch (kind) {
+    case CauseKind::Recursion:
+      return "State the most levels";
+    case CauseKind::Indirect:
+      return "State its targets";
+    case CauseKind::Dynamic:
+      return "State the most that it allocates";
+    case CauseKind::Task:
+      return "State its stack";
+    default:
+      return "State the most stack that it needs";
+  }
+}
+
+void addRule(Page& page, const Cause& cause, const std::string& indent, size_t mostLines) {
+  constexpr size_t kLongestPastedLine = 300;
+  const std::vector<std::string> lines = ruleLines(cause);
+  const auto tooLong = [&](const std::string& line) { return line.size() > kLongestPastedLine; };
+  // Part of a rule would be pasted as if it were the whole.
+  if (mostLines != kNoMost && (lines.size() > mostLines || std::ranges::any_of(lines, tooLong))) {
+    page.line(indent + std::string(question(cause.kind)) + ": `stackcheck init` prints the rule.");
+    return;
+  }
+  page.line(indent + std::string(question(cause.kind)) + " in stackcheck.toml:");
+  for (const std::string& line : lines) page.line(indent + "  " += line);
+}
+
+}  // namespace
+
+void addChain(Page& page, const Subject& subject, std::span<const Step> chain,
+              const ChainStyle& style) {
+  constexpr size_t kDigitsOfUsualFrames = 4;
+  const Chain folded = foldChain(chain, style.mostSteps);
+  std::vector<Row> rows;
+  std::vector<std::vector<std::string>> details;
+  for (const Step& step : folded) {
+    std::string bytes = std::to_string(step.bytes);
+    bytes.insert(0, kDigitsOfUsualFrames - std::min(bytes.size(), kDigitsOfUsualFrames), ' ');
+    rows.push_back({{bytes},
+                    {subject.stepName(step)},
+                    {place(subject.locate(step)), Colour::Dim},
+                    {callNote(subject.callOf(step)), Colour::Dim}});
+    if (style.details) details.push_back(style.details(step));
+  }
+  if (style.markOutOf > 0 && folded.size() > 1) markLargest(rows, folded, style.markOutOf);
+  page.table(rows, "rllll", /*indent=*/2, details);
+}
+
+void addCauses(Page& page, const Subject& subject, const std::string& heading,
+               std::span<const uint32_t> causes, const CauseStyle& style) {
+  const bool alone = causes.size() == 1;
+  const std::string indent = alone ? "  " : "    ";
+  if (!alone)
+    page.line(heading + ", for " + counted(std::ssize(causes), "cause") + ":", Colour::Bold);
+  std::set<std::string_view> rules;
+  for (const uint32_t index : causes.first(std::min(causes.size(), style.mostCauses))) {
+    const Cause& cause = subject.result.causes[index];
+    page.line((alone ? heading + ": " : "  ") + locatedSentence(subject, cause),
+              alone ? Colour::Bold : Colour::None);
+    addCycle(page, subject, cause, indent);
+    if (!cause.rule.empty() && rules.size() < style.mostRules && rules.insert(cause.rule).second) {
+      addRule(page, cause, indent, style.mostRuleLines);
+    }
+  }
+  if (causes.size() > style.mostCauses) {
+    page.line("  ... and " + std::to_string(causes.size() - style.mostCauses) + " more");
+  }
+}
+
+std::vector<std::string> ruleLines(const Cause& cause) {
+  std::vector<std::string> lines;
+  for (const llvm::StringRef line : llvm::split(llvm::StringRef(cause.rule).rtrim(), '\n')) {
+    lines.push_back(printable(line));
+  }
+  return lines;
+}
+
+std::string listed(const std::vector<std::string>& shown, size_t total) {
+  std::vector<std::string> items = shown;
+  if (total > shown.size()) items.push_back(std::to_string(total - shown.size()) + " more");
+  if (items.size() < 2) return llvm::join(items, "");
+  return llvm::join(items.begin(), items.end() - 1, ", ") + " and " + items.back();
+}
+
+}  // namespace stackcheck
