@@ -1,4 +1,4 @@
-// DWARF, read on demand. The image must outlive what these functions return, and stay in place.
+// DWARF, read on demand. What is corrupt or missing in it gives no answer, never an error.
 #pragma once
 
 #include <memory>
@@ -24,7 +24,7 @@ class LineMap : public SourceMap {
   }
 };
 
-// Neither reads anything until it is asked, and neither returns null.
+// Neither returns null. The results outlive the image, and are not thread-safe.
 std::shared_ptr<const LineMap> makeSourceMap(const Image& image);
 std::shared_ptr<const DebugTypes> makeDebugTypes(const Image& image);
 

@@ -66,7 +66,9 @@ bool LinkedFile::isLibrary() const {
   if (elf.type != ET_DYN || (elf.dynamicValue(DT_FLAGS_1).value_or(0) & DF_1_PIE) != 0) {
     return false;
   }
-  return elf.dynamicValue(DT_SONAME) || elf.segmentOfType(PT_INTERP) == nullptr;
+  if (elf.dynamicValue(DT_SONAME)) return true;
+  const bool standsAlone = elf.entry != 0 && !elf.dynamicValue(DT_NEEDED);
+  return !standsAlone && elf.segmentOfType(PT_INTERP) == nullptr;
 }
 
 std::string_view LinkedFile::soname() const {
