@@ -45,6 +45,7 @@ enum class OpKind : uint8_t {
   Add,               // dst = A + B
   Subtract,          // dst = A - B
   Multiply,          // dst = A * B
+  Divide,            // dst = A / B, unsigned
   And,               // dst = A & B
   Or,                // dst = A | B
   Xor,               // dst = A ^ B
