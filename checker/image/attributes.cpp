@@ -156,12 +156,15 @@ Target targetOf(Files files) {
 }  // namespace
 
 Target findTarget(Files files) {
-  for (const ElfFile* const& elf : files) {
-    if (elf->machine == files[0]->machine) continue;
-    elf->fail("mixed machines: this is " + targetOf({&elf, 1}).description + ", but " +
-              files[0]->input.path + " is " + targetOf(files.first(1)).description);
-  }
+  for (const ElfFile* elf : files) refuseMixedMachines(*files[0], *elf);
   return targetOf(files);
+}
+
+void refuseMixedMachines(const ElfFile& first, const ElfFile& other) {
+  if (first.machine == other.machine) return;
+  const auto describe = [](const ElfFile* elf) { return targetOf({&elf, 1}).description; };
+  other.fail("mixed machines: this is " + describe(&other) + ", but " + first.input.path + " is " +
+             describe(&first));
 }
 
 }  // namespace stackcheck

@@ -19,6 +19,8 @@ class ImageBuilder {
   void setFirstFreeAddress(Address address) { nextFree_ = address; }
   Address importAddress(std::string_view name, bool weak);
   Address resolvedAddress(Address resolver);
+  // What a TLS descriptor calls: the loader's function that finds a thread-local variable.
+  Address descriptorAddress() { return importAddress("_dl_tlsdesc_dynamic", false); }
   // Adds a defined symbol whose value is now `address`, or a mapping, or nothing if it only
   // serves the assembler. STT_FILE symbols name the file of the locals that follow them.
   void addSymbol(const ElfSymbol& symbol, Address address, bool exported);

@@ -186,7 +186,7 @@ class Relocator {
         return builder_.resolvedAddress(
             file.bias + (wordSize_ == 4 ? static_cast<uint32_t>(addend) : uint64_t(addend)));
       case Action::Descriptor:
-        return builder_.importAddress("_dl_tlsdesc_dynamic", false);
+        return builder_.descriptorAddress();
       default:
         return bind(file, relocation, relocation.addend.value_or(0));
     }

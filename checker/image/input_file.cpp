@@ -27,9 +27,10 @@ std::string describeText(std::string_view text) {
   return "a text file, not an ELF file";
 }
 
-std::string describe(std::string_view content) {
+std::string describe(const InputFile& file) {
+  const std::string_view content = asText(file.bytes);
   if (content.empty()) return "the file is empty";
-  if (llvm::identify_magic(content) == llvm::file_magic::bitcode) {
+  if (file.isBitcode()) {
     return "LTO bitcode, which has no machine code yet; check the linked image";
   }
   constexpr std::pair<std::string_view, const char*> kForeign[] = {
@@ -56,6 +57,10 @@ bool InputFile::isArchive() const {
   return llvm::identify_magic(asText(bytes)) == llvm::file_magic::archive;
 }
 
+bool InputFile::isBitcode() const {
+  return llvm::identify_magic(asText(bytes)) == llvm::file_magic::bitcode;
+}
+
 bool InputFile::isElf() const { return asText(bytes).starts_with("\177ELF"); }
 
 InputFile openInput(const std::string& path) {
@@ -73,8 +78,6 @@ InputFile openInput(const std::string& path) {
   return {path, bytes, std::move(*buffer)};
 }
 
-void refuseInput(const InputFile& file) {
-  throw InputError(file.path, describe(asText(file.bytes)));
-}
+void refuseInput(const InputFile& file) { throw InputError(file.path, describe(file)); }
 
 }  // namespace stackcheck

@@ -15,6 +15,7 @@ struct InputFile {
   std::shared_ptr<const void> storage;
 
   bool isArchive() const;
+  bool isBitcode() const;
   bool isElf() const;
 };
 

@@ -28,7 +28,7 @@ void addModule(Image& image, LinkedFile& file) {
   image.sections.insert(image.sections.end(), sections.begin(), sections.end());
   Module module{file.elf.input.path, file.bias};
   for (const ElfSection& section : file.elf.sections) {
-    if (!section.allocated() && !section.bytes.empty()) {
+    if (!section.allocated() && section.type != SHT_NULL) {
       module.unloaded.push_back(describeUnloaded(section));
     }
   }

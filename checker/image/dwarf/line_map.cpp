@@ -105,7 +105,7 @@ class DwarfLineMap final : public LineMap {
     if (!location) return {};
     Unit& unit = *units_.unitAt(address);
     std::vector<SourceLocation> chain;
-    for (const Die function : llvm::reverse(functionsAt(unit, address))) {
+    for (const Die function : functionsAt(unit, address)) {
       location.function = functionName(function);
       chain.push_back(location);
       location = {linesOf(unit).path(toUnsigned(function.find(DW_AT_call_file), 0)),
@@ -165,13 +165,14 @@ class DwarfLineMap final : public LineMap {
     return {};
   }
 
-  // Outermost first.
+  // Innermost first.
   std::vector<Die> functionsAt(Unit& unit, Address address) const {
     std::vector<Die> functions;
     for (Die scope = units_.functionAt(unit, address); scope;
          scope = innerScope(unit, scope, address)) {
       if (scope.isSubroutineDIE()) functions.push_back(scope);
     }
+    std::ranges::reverse(functions);
     return functions;
   }
 
