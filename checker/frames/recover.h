@@ -22,7 +22,12 @@ struct Recovery {
 // `moreEntries` are code pointers that symbols may not name, such as those of a vector table.
 Recovery recoverFrames(const Image& image, std::span<const Address> moreEntries = {});
 
-// Interprets one function again.
-FunctionFacts factsOf(const CodeMap& code, Address function);
+// Interprets one function again. Constants among `arguments` are fixed, and decide branches.
+FunctionFacts factsOf(const CodeMap& code, Address function,
+                      std::span<const KnownValue> arguments = {});
+
+// The functions that set the stack pointer afresh, write a system register, or store to Cortex-M's
+// vector table register.
+const std::vector<Address>& systemWriters(const CodeMap& code);
 
 }  // namespace stackcheck

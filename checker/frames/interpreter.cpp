@@ -1,0 +1,307 @@
+#include "checker/frames/interpreter.h"
+
+#include <algorithm>
+
+namespace stackcheck {
+namespace {
+
+constexpr size_t kBaseSteps = 1 << 20;
+constexpr size_t kStepsPerLine = 64;
+constexpr size_t kMostLines = 1 << 22;
+constexpr size_t kSmallFunctionLines = 128;
+constexpr int kMostTableRevisions = 8;
+
+}  // namespace
+
+Interpreter::Interpreter(const CodeMap& code)
+    : code_(code),
+      abi_(code.abi()),
+      listing_(code),
+      executor_(code, trace_),
+      blocks_(abi_, listing_, trace_) {}
+
+const Trace& Interpreter::interpret(const Routine& routine, bool detailed,
+                                    std::span<const KnownValue> arguments) {
+  routine_ = &routine;
+  detailed_ = detailed;
+  arguments_ = arguments;
+  listing_.startFunction(routine.entry);
+  const std::vector<LandingPad>& pads = code_.image().landingPads;
+  landingPads_ = {std::ranges::lower_bound(pads, listing_.extent().begin, {}, &LandingPad::begin),
+                  std::ranges::lower_bound(pads, listing_.extent().end, {}, &LandingPad::begin)};
+  tables_.starts.clear();
+  dependencies_.clear();
+
+  Reading plain;
+  attempt(plain);
+  if (missesLandingPads()) {
+    plain.trapsThrow = true;
+    attempt(plain);
+  }
+  if (!isConfused() || hasCause({CauseKind::Budget})) return trace_;
+  const bool absorbed = !trace_.absorbed.empty();
+  if (trace_.calls.empty() && !absorbed) return trace_;
+  attempt({.doubtsReturns = true, .trapsThrow = plain.trapsThrow});
+  // Better that a callee keeps its own cause, where a rule can settle it for all its callers.
+  if (isConfused() && absorbed) attempt({.absorbsCallees = false, .trapsThrow = plain.trapsThrow});
+  if (isConfused()) attempt(plain);
+  return trace_;
+}
+
+void Interpreter::attempt(Reading reading) {
+  reading_ = reading;
+  for (int revision = 0;; ++revision) {
+    settle();
+    const bool overran = std::ranges::any_of(tables_.guessed, [&](const Extent& entries) {
+      const auto next = tables_.starts.lower_bound(entries.begin);
+      return next != tables_.starts.end() && entries.contains(*next);
+    });
+    if (!overran || revision == kMostTableRevisions) break;
+    listing_.startFunction(routine_->entry);
+  }
+  const ReturnEvent* first = nullptr;
+  for (const ReturnEvent& event : trace_.returns) {
+    if (!trace_.live(event)) continue;
+    if (first == nullptr) first = &event;
+    if (event.stackChange != first->stackChange) {
+      trace_.causes.push_back(
+          {event, CauseKind::StackPointer, "returns with different stack pointers", true});
+      break;
+    }
+  }
+}
+
+void Interpreter::settle() {
+  trace_.clear();
+  listing_.forgetBlocks();
+  blocks_.clear(detailed_);
+  tables_.guessed.clear();
+  contexts_.assign(1, {});
+  jumps_.clear();
+  deferred_.clear();
+  steps_ = 0;
+  resumesContext_ = false;
+  contextIds_.clear();
+
+  executor_.startFunction(routine_->entry, listing_.extent(), detailed_);
+  for (size_t index = 0; index < arguments_.size(); ++index) {
+    if (arguments_[index].kind == KnownValue::Constant)
+      executor_.setArgument(index, arguments_[index].number);
+  }
+  blocks_.flow(executor_.state(), {listing_.enter(routine_->entry)}, kNoBlock, 0);
+  do {
+    while (const std::optional<BlockId> id = blocks_.next()) {
+      run(*id);
+      if (steps_ > kBaseSteps + kStepsPerLine * listing_.size() || listing_.size() > kMostLines) {
+        return executor_.addCause(CauseKind::Budget, "has more paths than the analysis follows");
+      }
+    }
+  } while (resolveJumps() || releaseDeferred());
+}
+
+// Jumps wait until all else has settled, so that a table is read once, with its whole index range.
+bool Interpreter::resolveJumps() {
+  bool changed = false;
+  for (const auto& [id, mode] : jumps_) {
+    Block& block = blocks_[id];
+    if (!block.jump) continue;
+    const auto isOwn = [&](Address pointer) {
+      return isLabel(pointer, block.jumpAt, block.key.context);
+    };
+    JumpTargets targets =
+        findJumpTargets({code_, executor_, trace_, mode, isOwn}, *block.jump, tables_);
+    steps_ += targets.labels.size() + 1;
+    if (targets == block.targets) continue;
+    block.targets = std::move(targets);
+    blocks_.enqueue(id);
+    changed = true;
+  }
+  return changed;
+}
+
+JumpTargets Interpreter::targetsOf(const Value& value) {
+  TableLayout tables;
+  return findJumpTargets({code_, executor_, trace_, 0, [](Address) { return false; }}, value,
+                         tables);
+}
+
+bool Interpreter::releaseDeferred() {
+  while (!deferred_.empty()) {
+    std::ranges::pop_heap(deferred_, std::greater{});
+    const BlockId id = deferred_.back().second;
+    deferred_.pop_back();
+    if (std::exchange(blocks_[id].released, true)) continue;
+    blocks_.enqueue(id);
+    return true;
+  }
+  return false;
+}
+
+bool Interpreter::missesLandingPads() const {
+  const Address mode = routine_->entry - code_.withoutMode(routine_->entry);
+  return std::ranges::any_of(landingPads_, [&](const LandingPad& pad) {
+    return listing_.isDecoded(pad.begin | mode) && !listing_.hasRun(pad.pad | mode);
+  });
+}
+
+bool Interpreter::hasCause(std::initializer_list<CauseKind> kinds) const {
+  return std::ranges::any_of(trace_.causes, [&](const CauseEvent& cause) {
+    return trace_.live(cause) && std::ranges::count(kinds, cause.kind) != 0;
+  });
+}
+
+bool Interpreter::isConfused() const {
+  return hasCause({CauseKind::Undecoded, CauseKind::StackPointer, CauseKind::StackSwitch,
+                   CauseKind::Jump, CauseKind::Budget});
+}
+
+Summary Interpreter::summary() const {
+  Summary result{.returns = isConfused() || (resumesContext_ && trace_.savesStackPointer),
+                 .returnsTwice = routine_->summary.returnsTwice || trace_.savesReturnAddress};
+  for (const ReturnEvent& event : trace_.returns) {
+    if (!trace_.live(event)) continue;
+    result.returns = true;
+    result.clobbered |= event.clobbered;
+    result.stackChange = event.stackChange;
+  }
+  // Its own cause fails the check. Its callers' frames are best read by the ABI.
+  if (isConfused()) result.clobbered = 0, result.stackChange = 0;
+  const bool popsArguments = result.stackChange > 0 && abi_.linkRegister == kNoRegister;
+  const bool bendsAbi =
+      trace_.needsCaller || result.clobbered != 0 || (result.stackChange != 0 && !popsArguments);
+  const bool small = listing_.size() <= kSmallFunctionLines && !result.returnsTwice;
+  const bool leavesOddly = std::ranges::any_of(
+      trace_.causes, [&](const CauseEvent& cause) { return cause.leaves && trace_.live(cause); });
+  result.needsCaller = leavesOddly || (bendsAbi && small && result.returns && !resumesContext_ &&
+                                       trace_.causes.empty());
+  result.small = result.needsCaller && small;
+  return result;
+}
+
+ValueId Interpreter::allocateIds(LineId first) {
+  size_t count = 0;
+  for (LineId line = first; line != kNoLine && (line == first || !listing_[line].leader);
+       line = listing_[line].next) {
+    count += listing_[line].opCount;
+  }
+  return trace_.allocate(count);
+}
+
+void Interpreter::run(BlockId id) {
+  Block& block = blocks_[id];
+  if (block.lastRun) {
+    trace_.superseded[*block.lastRun] = true;
+  } else {
+    block.firstId = allocateIds(block.key.line);
+  }
+  block.lastRun = trace_.superseded.size();
+  trace_.superseded.push_back(false);
+  block.jump.reset();
+  executor_.startRun(block.entry, *block.lastRun);
+  block_ = id;
+  context_ = block.key.context;
+  flags_ = block.key.flags;
+  callsInRun_ = 0;
+  afterCall_ = false;
+  steps_ += block.entry.slots.size() / 16;
+
+  ValueId firstId = block.firstId;
+  for (LineId next = block.key.line;; ++steps_) {
+    line_ = listing_[next];
+    executor_.moveTo(code_.withoutMode(line_.pointer));
+    if (!line_.padding) afterCall_ = false;
+    const bool runs = line_.predicate == Condition::Always || passesPredicate(line_);
+    if (runs && !execute(line_, firstId)) return;
+    firstId += line_.opCount;
+    next = line_.next;
+    if (next == kNoLine) return fallOut(line_);
+    if (listing_[next].leader) return fallInto(next);
+  }
+}
+
+bool Interpreter::passesPredicate(const Line& line) {
+  flags_.matters |=
+      std::ranges::any_of(listing_.opsOf(line),
+                          [&](const Op& op) {
+                            return op.dst == abi_.stackPointer ||
+                                   (op.dst == abi_.linkRegister && op.kind != OpKind::Call);
+                          }) &&
+      listing_.opsOf(line).back().kind != OpKind::Jump;
+  const FlagStates taken = flags_.where(line.predicate);
+  const FlagStates skipped = flags_.where(negated(line.predicate));
+  if (taken.possible == 0) return false;
+  if (skipped.possible != 0) {
+    State other;
+    other.assign(executor_.state(), abi_.registerCount);
+    std::swap(other, executor_.state());
+    const uint32_t context = context_;
+    const Executor::Path path = executor_.path();
+    flags_ = skipped;
+    if (executor_.assume(negated(line.predicate), executor_.state())) {
+      line.next == kNoLine ? fallOut(line) : flowTo(executor_.state(), line.next, flags_);
+    }
+    std::swap(other, executor_.state());
+    executor_.resume(path);
+    context_ = context;
+    executor_.assume(line.predicate, executor_.state());
+  }
+  flags_ = taken;
+  return true;
+}
+
+bool Interpreter::execute(const Line& line, ValueId firstId) {
+  trace_.usesFloatingPoint |= line.usesFloatingPoint;
+  if (reading_.trapsThrow) {
+    const LandingPad* pad = landingPadAt(executor_.site().at);
+    if (pad != nullptr && pad->begin == executor_.site().at) reachLandingPad(*pad);
+  }
+  for (const Op& op : listing_.opsOf(line)) {
+    if (op.kind >= OpKind::Branch) return transfer(Op(op));
+    if (op.kind == OpKind::Compare || op.kind == OpKind::ChangeFlags) flags_ = {};
+    executor_.execute(op, firstId++);
+  }
+  return true;
+}
+
+// The line is the last before data, another function, or the end of its own.
+void Interpreter::fallOut(const Line& line) {
+  const Address pointer = line.following();
+  const Address address = code_.withoutMode(pointer);
+  if (afterCall_) {
+    const Extent extent = listing_.extentAround(line.pointer);
+    const Routine* next = code_.routineAt(address);
+    const bool atEnd = extent.sized && address >= extent.end;
+    const bool opensFrame = next != nullptr && !extent.contains(address) && !isClean() &&
+                            !summaryOf(pointer).needsCaller;
+    if (atEnd || next == nullptr || opensFrame) return;
+  }
+  if (code_.image().bytesFrom(address).empty()) {
+    return executor_.addCause(CauseKind::Undecoded, "runs off the end of its section");
+  }
+  goTo(pointer, false);
+}
+
+void Interpreter::fallInto(LineId next) {
+  if (afterCall_ && reading_.doubtsReturns) {
+    const BlockId other = blocks_.find({next, context_});
+    if (other == kNoBlock && !blocks_[block_].released) {
+      deferred_.emplace_back(line_.pointer, block_);
+      std::ranges::push_heap(deferred_, std::greater{});
+      return;
+    }
+    if (other != kNoBlock &&
+        blocks_[other].entry.registers[abi_.stackPointer].low != executor_.stackPointer().low) {
+      return;
+    }
+  }
+  flowTo(executor_.state(), next, flags_);
+}
+
+void Interpreter::flowTo(const State& state, LineId line, FlagStates flags) {
+  if (!flags.matters && listing_[line].predicate == Condition::Always) flags = {};
+  if (!blocks_.flow(state, {line, context_, flags}, block_, line_.pointer)) {
+    executor_.addCause(CauseKind::Dynamic, "takes more stack on each turn of a loop");
+  }
+}
+
+}  // namespace stackcheck

@@ -1,0 +1,343 @@
+#include "checker/frames/jump_targets.h"
+
+#include <algorithm>
+#include <map>
+
+#include "checker/support/sort_unique.h"
+
+namespace stackcheck {
+namespace {
+
+constexpr size_t kMostCandidates = 1 << 17;
+constexpr int64_t kMostUncheckedEntries = 2048;
+constexpr int kMostDepth = 48;
+constexpr int kMostSteps = 4096;
+// Nothing below this is taken for a table, though firmware has code there: it is a field's offset.
+constexpr Address kLowestTable = 256;
+
+struct Candidate {
+  int64_t number = 0;
+  // If it comes from a table: the entry, and where the table starts.
+  Address entry = 0;
+  Address table = 0;
+  // No comparison kept its index in range, so it may lie past the table's end.
+  bool unchecked = false;
+};
+
+struct Candidates {
+  std::vector<Candidate> list;
+  bool returns = false;
+  bool pointer = false;
+  bool failed = false;
+  // The list merely counts up from zero for an index of which nothing is known.
+  bool endless = false;
+  bool doubtful = false;
+
+  bool onlyNumbers() const { return !returns && !pointer && !failed; }
+  void add(const Candidates& other) {
+    list.insert(list.end(), other.list.begin(), other.list.end());
+    returns |= other.returns;
+    pointer |= other.pointer;
+    failed |= other.failed || list.size() > kMostCandidates;
+    endless |= other.endless;
+    doubtful |= other.doubtful;
+  }
+};
+
+Candidates membersOf(Range range, bool unchecked) {
+  Candidates result;
+  result.endless =
+      !range.bounded() || range.span() / std::max(range.stride, 1U) >= kMostCandidates ||
+      (unchecked && range.span() / std::max(range.stride, 1U) >= kMostUncheckedEntries);
+  if (result.endless) range = Range::between(0, kMostUncheckedEntries - 1);
+  for (int64_t number = range.low;; number += range.stride) {
+    result.list.push_back({.number = number, .unchecked = unchecked || result.endless});
+    if (range.high - number < std::max<int64_t>(range.stride, 1)) return result;
+  }
+}
+
+class Evaluator {
+ public:
+  explicit Evaluator(const JumpQuery& query)
+      : query_(query), wordSize_(query.code.abi().wordSize) {}
+
+  // A value that may end up as the target itself.
+  Candidates target(const Value& value) {
+    if (value.id == query_.executor.returnId()) return {.returns = true};
+    if (value.stride == 0 && !value.isStack()) return exactly(value);
+    const Definition* definition = query_.trace.definitionOf(value);
+    if (definition == nullptr) return {.pointer = true};
+    if (++steps_ > kMostSteps || path_.size() > kMostDepth) return {.failed = true};
+    if (definition->kind == Definition::Merge && !merges_.insert({value.id, arithmetic_}).second) {
+      return {};
+    }
+    // Back at a merge by way of arithmetic: the value changes around a loop.
+    if (std::ranges::count(path_, value.id) != 0) return {.failed = true};
+    path_.push_back(value.id);
+    Candidates result = evaluate(*definition);
+    path_.pop_back();
+    if (value.has(Value::kTruncated)) {
+      for (Candidate& each : result.list) {
+        const Range low = Range::of(each.number);
+        each.number = (value.low < 0 ? asSigned(low, 4) : asUnsigned(low, 4)).low;
+      }
+    }
+    return result;
+  }
+
+ private:
+  static Candidates exactly(const Value& value) {
+    return {.list = {{value.low}}, .doubtful = value.has(Value::kDoubtful)};
+  }
+
+  // A value that goes into the target's arithmetic. If all else fails, it is an index in its range.
+  Candidates operand(const Value& value) {
+    if (value.isStack()) return {.failed = true};
+    if (value.stride == 0) return exactly(value);
+    const Range range = value.number(std::min<unsigned>(value.width, 4));
+    if (value.has(Value::kChecked) && range.low >= 0) {
+      if (Candidates members = membersOf(range, false); !members.endless) return members;
+    }
+    const int outer = std::exchange(arithmetic_, ++steps_);
+    const bool wasIndex = insideIndex_;
+    Candidates result = target(value);
+    arithmetic_ = outer;
+    insideIndex_ = wasIndex;
+    if (result.onlyNumbers() && !result.list.empty()) {
+      if (!result.endless || !range.bounded() || range.span() >= kMostUncheckedEntries)
+        return result;
+    }
+    // A merge of constant addresses with something else can't be an index.
+    if (!result.list.empty() && !range.bounded() && holdsAddress(result)) return {.failed = true};
+    Candidates members = membersOf(range, true);
+    members.pointer = result.pointer && members.endless;
+    return members;
+  }
+
+  bool holdsAddress(const Candidates& candidates) const {
+    constexpr int64_t kHighestIndex = 4096;
+    return !candidates.endless && std::ranges::any_of(candidates.list, [&](const Candidate& each) {
+      return each.number > kHighestIndex &&
+             query_.code.nearCode(query_.code.addressOf(each.number));
+    });
+  }
+
+  Candidates evaluate(const Definition& definition) {
+    Candidates result;
+    switch (definition.kind) {
+      case Definition::Merge:
+        query_.trace.forEachInput(definition,
+                                  [&](const Value& input) { result.add(alternative(input)); });
+        return result;
+      case Definition::Load:
+        return load(definition);
+      case Definition::Operation:
+        return operate(definition);
+      case Definition::CallResult:
+        return {.pointer = true};
+      default:
+        return {.failed = true};
+    }
+  }
+
+  Candidates alternative(const Value& value) {
+    const bool index = arithmetic_ != 0 && value.has(Value::kChecked);
+    return index ? operand(value) : target(value);
+  }
+
+  Candidates load(const Definition& definition) {
+    if (definition.a.isStack() || definition.threadLocal) {
+      // Only labels are accepted from a slot that may have changed, and only a compiler spills
+      // those.
+      Candidates result = definition.remembers ? target(definition.b) : Candidates{};
+      result.failed = result.returns = false;
+      result.doubtful = true;
+      result.pointer |= result.list.empty() || arithmetic_ == 0;
+      return result;
+    }
+    const bool isIndex = std::exchange(insideIndex_, true);
+    const Candidates addresses = operand(definition.a);
+    insideIndex_ = isIndex;
+    if (!addresses.onlyNumbers() || (addresses.endless && isIndex)) return {.pointer = true};
+
+    Candidates result{.doubtful = addresses.doubtful};
+    Address table = 0;
+    Address previous = ~Address{0};
+    for (const Candidate& each : addresses.list) {
+      const Address entry = query_.code.addressOf(each.number + definition.offset);
+      table = each.table != 0 && addresses.list.size() > 1
+                  ? query_.code.addressOf(static_cast<int64_t>(each.table) + definition.offset)
+              : entry < previous ? entry
+                                 : table;
+      const bool overlaps =
+          addresses.endless && entry > previous && entry - previous < definition.size;
+      previous = entry;
+      if (overlaps || (addresses.endless && table < kLowestTable)) return {.pointer = true};
+      const std::optional<uint64_t> number = query_.executor.readConstant(entry, definition.size);
+      if (number) {
+        result.list.push_back({static_cast<int64_t>(*number), entry, table, each.unchecked});
+      } else if (!each.unchecked || entry == table) {
+        return {.pointer = true};
+      }
+    }
+    return result;
+  }
+
+  Candidates operate(const Definition& definition) {
+    if (definition.op == OpKind::Select) {
+      Candidates result = alternative(definition.a);
+      result.add(alternative(definition.b));
+      return result;
+    }
+    // C libraries scramble the pointers that they store.
+    if (definition.op == OpKind::Mix ||
+        (definition.op == OpKind::Xor && !definition.b.isConstant())) {
+      return {.pointer = true};
+    }
+    // Setting or clearing a mode bit leaves a pointer one.
+    const bool setsBits =
+        definition.op == OpKind::Or || definition.op == OpKind::And || definition.op == OpKind::Add;
+    const int64_t reach = definition.op == OpKind::Add ? 1 : 15;
+    if (arithmetic_ == 0 && setsBits && definition.b.isConstant() &&
+        (definition.op == OpKind::And ? ~definition.b.low : definition.b.low) <= reach &&
+        (definition.op == OpKind::And ? definition.b.low < 0 : definition.b.low >= 0)) {
+      Candidates result = target(definition.a);
+      result.failed |= result.returns && definition.op == OpKind::Add;
+      for (Candidate& each : result.list)
+        each.number = apply(definition, each.number, definition.b.low);
+      return result;
+    }
+    return combine(definition, operand(definition.a), operand(definition.b));
+  }
+
+  Candidates combine(const Definition& definition, const Candidates& a, const Candidates& b) const {
+    const bool adds = definition.op == OpKind::Add;
+    const bool scales = definition.op == OpKind::ShiftLeft || definition.op == OpKind::Multiply;
+    const bool extends = definition.op == OpKind::Copy || definition.op == OpKind::SignExtend;
+    const bool keepsOrder = adds || scales || extends || definition.op == OpKind::ShiftRight;
+    if (a.failed || b.failed || (a.endless && b.endless) ||
+        ((a.endless || b.endless) && !keepsOrder) ||
+        a.list.size() * b.list.size() > kMostCandidates) {
+      return {.failed = true};
+    }
+    // An unknown number plus a small constant is just as unknown, and still counts from zero.
+    if (adds && a.pointer && b.list.size() == 1 &&
+        query_.code.addressOf(b.list[0].number) < kLowestTable) {
+      return {.pointer = true};
+    }
+    Candidates result{.endless = a.endless || b.endless, .doubtful = a.doubtful || b.doubtful};
+    // The shorter list holds the bases, and each base's run of addresses is a table.
+    const bool baseFirst = a.list.size() <= b.list.size();
+    for (const Candidate& base : baseFirst ? a.list : b.list) {
+      for (Candidate each : baseFirst ? b.list : a.list) {
+        each.number = baseFirst ? apply(definition, base.number, each.number)
+                                : apply(definition, each.number, base.number);
+        if (each.entry == 0) each.entry = base.entry, each.table = base.table;
+        each.unchecked |= base.unchecked;
+        if (insideIndex_ && adds && static_cast<Address>(base.number) >= kLowestTable) {
+          each.table = static_cast<Address>(base.number);
+        } else if (insideIndex_) {
+          each.table = 0;
+        }
+        result.list.push_back(each);
+      }
+    }
+    return result;
+  }
+
+  int64_t apply(const Definition& definition, int64_t a, int64_t b) const {
+    if (definition.op == OpKind::SignExtend) return asSigned(Range::of(b), definition.size).low;
+    const Range result = definition.op == OpKind::Copy
+                             ? Range::of(b)
+                             : compute(definition.op, Range::of(a), Range::of(b), definition.size);
+    return definition.size < wordSize_ ? asUnsigned(result, definition.size).low : result.low;
+  }
+
+  const JumpQuery& query_;
+  const unsigned wordSize_;
+  std::vector<ValueId> path_;
+  // Each merge is expanded once within one operand.
+  std::set<std::pair<ValueId, int>> merges_;
+  int arithmetic_ = 0;
+  bool insideIndex_ = false;
+  int steps_ = 0;
+};
+
+// Where data that isn't part of the table must begin.
+Address tableLimit(const JumpQuery& query, const TableLayout& tables, Address table) {
+  const std::vector<Symbol>& symbols = query.code.image().symbols;
+  const auto symbol = std::ranges::upper_bound(symbols, table, {}, &Symbol::address);
+  const auto other = tables.starts.upper_bound(table);
+  return std::min(symbol == symbols.end() ? ~Address{0} : symbol->address,
+                  other == tables.starts.end() ? ~Address{0} : *other);
+}
+
+void acceptTable(const JumpQuery& query, const std::vector<Candidate>& entries, TableLayout& tables,
+                 JumpTargets& result) {
+  const CodeMap& code = query.code;
+  const Address table = entries[0].table;
+  Address limit = tableLimit(query, tables, table);
+  JumpTargets found;
+  Extent guessed{table + 1, table + 1};
+  for (const Candidate& each : entries) {
+    const Address pointer = code.addressOf(each.number) | query.mode;
+    const bool label = query.isLabel(pointer);
+    const bool function = !label && code.routineAt(pointer) != nullptr;
+    if (each.unchecked && table != 0) {
+      if (each.entry >= limit) continue;
+      if (!label && !function) {
+        // A case that can't happen points just past the function.
+        if (!query.isLabel(pointer - code.abi().codeAlignment * 2) || each.entry == table)
+          limit = each.entry;
+        continue;
+      }
+      guessed.end = std::max(guessed.end, each.entry + 1);
+    } else if (each.unchecked && !label && !function) {
+      found.unknown |= !code.nearCode(pointer) || found.labels.empty();
+      continue;
+    }
+    if (label && code.withoutMode(pointer) > table)
+      limit = std::min(limit, code.withoutMode(pointer));
+    if (code.withoutMode(pointer) == 0) continue;
+    (label || (!function && code.mayBeCode(pointer)) ? found.labels : found.functions)
+        .push_back(pointer);
+  }
+  const bool unchecked = guessed.end != guessed.begin || entries[0].unchecked;
+  if (unchecked && found.labels.empty() && table != 0) {
+    // Nothing says where a table of functions ends, so its pointers are left to the flow analysis.
+    const bool plain = query.code.image().read(entries[0].entry, code.abi().wordSize) ==
+                       code.addressOf(entries[0].number);
+    (plain ? result.pointer : result.unknown) = true;
+    return;
+  }
+  if (guessed.end != guessed.begin) tables.guessed.push_back(guessed);
+  result.labels.insert(result.labels.end(), found.labels.begin(), found.labels.end());
+  result.functions.insert(result.functions.end(), found.functions.begin(), found.functions.end());
+  result.unknown |= found.unknown;
+}
+
+}  // namespace
+
+JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLayout& tables) {
+  const Candidates candidates = Evaluator(query).target(target);
+  JumpTargets result{.returns = candidates.returns,
+                     .pointer = candidates.pointer,
+                     .unknown = candidates.failed || candidates.endless};
+  if (result.unknown) return result;
+  std::map<Address, std::vector<Candidate>> byTable;
+  for (const Candidate& each : candidates.list) byTable[each.table].push_back(each);
+  for (auto& [table, entries] : byTable) {
+    if (table != 0) tables.starts.insert(table);
+    std::ranges::stable_sort(entries, {}, &Candidate::entry);
+  }
+  for (const auto& [table, entries] : byTable) acceptTable(query, entries, tables, result);
+  if (candidates.doubtful && !result.functions.empty()) {
+    result.functions.clear();
+    result.pointer = true;
+  }
+  sortUnique(result.labels);
+  sortUnique(result.functions);
+  return result;
+}
+
+}  // namespace stackcheck
