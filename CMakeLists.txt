@@ -35,6 +35,16 @@ target_link_libraries(stackcheck_library PUBLIC
 set_source_files_properties(checker/support/version.cpp PROPERTIES
   COMPILE_DEFINITIONS STACKCHECK_VERSION="${PROJECT_VERSION}")
 
+# The HTML report's sources become string literals.
+foreach(part page.html page.css model.js icicle.js panels.js)
+  set(source ${PROJECT_SOURCE_DIR}/checker/report/html/${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} text)
+  file(CONFIGURE OUTPUT embedded/${part}.inc CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+endforeach()
+set_source_files_properties(checker/report/html.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/embedded)
+
 add_executable(stackcheck checker/cli/main.cpp)
 target_link_libraries(stackcheck PRIVATE stackcheck_library)
 # Relocating LLVM's tables and loading shared libraries would take most of a small run.

@@ -16,16 +16,18 @@ Analysis analyseWithProgress(const CheckOptions& options) {
 }
 
 void writeReport(Output& out, const Analysis& analysis, Format format, bool all) {
-  const Subject subject = {analysis.program, analysis.result, *analysis.sources};
+  const Subject subject = subjectOf(analysis);
   switch (format) {
     case Format::Json:
       return writeJson(out, subject);
     case Format::Sarif:
       return writeSarif(out, subject);
+    case Format::Html:
+      return writeHtml(out, subject);
     case Format::Dot:
       return writeDot(out, subject);
     default:
-      return writeText(out, subject, all ? Length::Whole : Length::OneScreen);
+      return writeText(out, subject, lengthOf(all));
   }
 }
 
@@ -38,9 +40,7 @@ int runCheck(const CheckOptions& options) {
 
 int runInit(const CheckOptions& options) {
   const Analysis analysis = analyseWithProgress(options);
-  writeOutput(options.output, [&](Output& out) {
-    writeQuestions(out, {analysis.program, analysis.result, *analysis.sources});
-  });
+  writeOutput(options.output, [&](Output& out) { writeQuestions(out, subjectOf(analysis)); });
   return kExitPass;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "checker/analysis/analyse.h"
+#include "checker/report/formats.h"
 #include "checker/support/output.h"
 
 namespace stackcheck {
@@ -65,5 +66,10 @@ Analysis analyseWithProgress(const CheckOptions& options);
 // What `check` prints, and the status with which it exits.
 void writeReport(Output& out, const Analysis& analysis, Format format, bool all = false);
 int exitStatus(Verdict verdict);
+
+inline Subject subjectOf(const Analysis& analysis) {
+  return {analysis.program, analysis.result, *analysis.sources};
+}
+inline Length lengthOf(bool all) { return all ? Length::Whole : Length::OneScreen; }
 
 }  // namespace stackcheck

@@ -6,6 +6,8 @@
 
 namespace stackcheck {
 
+inline constexpr int kJsonSchema = 1;
+
 enum class Length : uint8_t { OneScreen, Whole };
 
 void writeText(Output& out, const Subject& subject, Length length = Length::OneScreen);

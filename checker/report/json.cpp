@@ -11,8 +11,6 @@
 namespace stackcheck {
 namespace {
 
-constexpr int kSchema = 1;
-
 // For each target set, its place in "target_sets", or nothing if calls spell it out.
 std::vector<std::optional<size_t>> numberSharedSets(const Program& program) {
   constexpr size_t kMostAlwaysSpelt = 32;
@@ -45,7 +43,7 @@ class JsonReport {
       : subject_(subject), program_(subject.program), sharedSets_(numberSharedSets(program_)) {}
 
   void write(JsonStream& json) const {
-    json.attribute("schema", kSchema);
+    json.attribute("schema", kJsonSchema);
     json.attribute("verdict", jsonText(verdictName(subject_.result.verdict)));
     json.attribute("input", jsonText(program_.name));
     jsonTexts(json, "traits", program_.traits);

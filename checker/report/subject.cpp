@@ -75,6 +75,7 @@ std::string Subject::stepName(const Step& step) const {
 }
 
 std::string Subject::summary() const {
+  constexpr size_t kLongestTrait = 60;
   int64_t functions = 0;
   int64_t indirect = 0;
   int64_t resolved = 0;
@@ -87,7 +88,7 @@ std::string Subject::summary() const {
   }
   std::string text;
   for (const std::string& trait : program.traits) {
-    text += printable(trait) + (&trait == &program.traits.back() ? ". " : ", ");
+    text += shortened(trait, kLongestTrait) + (&trait == &program.traits.back() ? ". " : ", ");
   }
   text += counted(functions, "function");
   if (indirect != 0) {

@@ -107,10 +107,6 @@ class TextReport {
   }
 
   Row tableRow(size_t index) const {
-    static const std::array<Cell, 4> kVerdicts = {{{"fits", Colour::Green},
-                                                   {"no limit"},
-                                                   {"UNPROVEN", Colour::Yellow},
-                                                   {"OVER", Colour::Red}}};
     const StackResult& stack = judged(index);
     const std::optional<Bytes>& limit = subject_.program.stacks[index].limit;
     const bool measured = stack.verdict != Verdict::Unproven;
@@ -120,7 +116,7 @@ class TextReport {
             {!limit     ? "-"
              : measured ? std::to_string(*subject_.room(index))
                         : "?"},
-            kVerdicts[static_cast<size_t>(stack.verdict)]};
+            verdictCell(stack.verdict)};
   }
 
   void addTable() {
@@ -174,12 +170,10 @@ class TextReport {
     } else {
       addThreadAndHandlers(index, style);
     }
-    if (over && !stack.returningChain.empty()) {
-      page_.line("  That chain never returns. The worst one that does takes " +
-                 counted(totalBytes(stack.returningChain), "byte") + ":");
-      addSteps(stack.returningChain, {.mostSteps = std::max<size_t>(3, allowance_.steps / 2)});
-    }
+    if (over) addReturningChain(page_, subject_, stack, sideSteps());
   }
+
+  size_t sideSteps() const { return std::max<size_t>(3, allowance_.steps / 2); }
 
   void addSteps(std::span<const Step> chain, const ChainStyle& style) {
     cut_ |= chain.size() > style.mostSteps;
@@ -193,7 +187,7 @@ class TextReport {
     if (style.markOutOf == 0 || pieces.size() < 2) return;
     page_.line("  The deepest of them:");
     addSteps(*std::ranges::max_element(pieces.begin() + 1, pieces.end(), {}, totalBytes),
-             {.mostSteps = std::max<size_t>(3, style.mostSteps / 2), .markOutOf = style.markOutOf});
+             {.mostSteps = sideSteps(), .markOutOf = style.markOutOf});
   }
 
   void addShares(std::vector<Share> shares) {

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -100,6 +101,14 @@ void addChain(Page& page, const Subject& subject, std::span<const Step> chain,
   page.table(rows, "rllll", /*indent=*/2, details);
 }
 
+void addReturningChain(Page& page, const Subject& subject, const StackResult& stack,
+                       size_t mostSteps) {
+  if (stack.returningChain.empty()) return;
+  page.line("  That chain never returns. The worst one that does takes " +
+            counted(totalBytes(stack.returningChain), "byte") + ":");
+  addChain(page, subject, stack.returningChain, {mostSteps});
+}
+
 void addCauses(Page& page, const Subject& subject, const std::string& heading,
                std::span<const uint32_t> causes, const CauseStyle& style) {
   const bool alone = causes.size() == 1;
@@ -127,6 +136,12 @@ std::vector<std::string> ruleLines(const Cause& cause) {
     lines.push_back(printable(line));
   }
   return lines;
+}
+
+Cell verdictCell(Verdict verdict) {
+  constexpr std::array kWords = {"fits", "no limit", "UNPROVEN", "OVER"};
+  constexpr std::array kColours = {Colour::Green, Colour::None, Colour::Yellow, Colour::Red};
+  return {kWords[static_cast<size_t>(verdict)], kColours[static_cast<size_t>(verdict)]};
 }
 
 std::string listed(const std::vector<std::string>& shown, size_t total) {

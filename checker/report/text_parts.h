@@ -22,6 +22,10 @@ struct ChainStyle {
 void addChain(Page& page, const Subject& subject, std::span<const Step> chain,
               const ChainStyle& style);
 
+// If the stack's worst chain ends in an abort, adds the worst one that doesn't.
+void addReturningChain(Page& page, const Subject& subject, const StackResult& stack,
+                       size_t mostSteps);
+
 struct CauseStyle {
   size_t mostCauses = kNoMost;
   size_t mostRules = kNoMost;
@@ -34,6 +38,8 @@ void addCauses(Page& page, const Subject& subject, const std::string& heading,
 
 // A rule's lines, each made printable.
 std::vector<std::string> ruleLines(const Cause& cause);
+
+Cell verdictCell(Verdict verdict);
 
 // "a, b and 3 more"
 std::string listed(const std::vector<std::string>& shown, size_t total);

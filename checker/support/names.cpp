@@ -94,19 +94,19 @@ std::string foldArguments(StringRef name, int levels) {
 }  // namespace
 
 std::string_view withoutCloneSuffix(std::string_view symbol) {
-  for (StringRef name = symbol;;) {
-    auto [stem, word] = name.rsplit('.');
+  while (true) {
+    auto [stem, word] = StringRef(symbol).rsplit('.');
     const bool numbered = isNumber(word);
     // A bare number renames a static function, but belongs to a Go name such as main.init.0.
-    if (numbered && !stem.empty() && !stem.contains('.')) return stem;
+    if (numbered && !stem.empty() && !stem.contains('.')) return symbol.substr(0, stem.size());
     if (numbered) std::tie(stem, word) = stem.rsplit('.');
     const bool clone = llvm::StringSwitch<bool>(word)
                            .Cases("cold", "localalias", true)
                            .Cases("constprop", "isra", "part", "lto_priv", "llvm", "clone",
                                   "__uniq", "specialized", numbered)
                            .Default(false);
-    if (!clone || stem.empty()) return name;
-    name = stem;
+    if (!clone || stem.empty()) return symbol;
+    symbol = symbol.substr(0, stem.size());
   }
 }
 
@@ -128,6 +128,36 @@ std::string shortName(std::string_view symbol, size_t width) {
     folded = foldArguments(name, levels);
   }
   return shortened(folded, width);
+}
+
+NearNames::NearNames(std::string_view typed) : typed_(StringRef(typed).lower()) {}
+
+void NearNames::consider(std::string_view symbol) {
+  constexpr size_t kMostNames = 3;
+  constexpr size_t kShortestPart = 3;
+  std::string name = qualifiedName(symbol);
+  const std::string lower = StringRef(name).lower();
+  const StringRef last = StringRef(lower).substr(lower.find_last_of(":.") + 1);
+  const auto mostEdits = static_cast<unsigned>(std::min<size_t>(typed_.size() / 4 + 1, 4));
+  const auto edits = [&](StringRef text) {
+    return text.edit_distance(typed_, /*AllowReplacements=*/true, mostEdits);
+  };
+  size_t distance = std::min(edits(lower), edits(last));
+  if (distance > mostEdits) {
+    if (typed_.size() < kShortestPart || !StringRef(lower).contains(typed_)) return;
+    distance = mostEdits + lower.size() - typed_.size();
+  }
+  nearest_.emplace(distance, std::move(name));
+  if (nearest_.size() > kMostNames) nearest_.erase(std::prev(nearest_.end()));
+}
+
+std::string NearNames::hint() const {
+  constexpr size_t kLongestName = 100;
+  std::vector<std::string> names;
+  for (const auto& [distance, name] : nearest_) {
+    names.push_back('"' + shortened(name, kLongestName) + '"');
+  }
+  return names.empty() ? "" : "; did you mean " + llvm::join(names, " or ") + "?";
 }
 
 }  // namespace stackcheck

@@ -1,6 +1,7 @@
 // From symbols to the names that people use. The results may hold any bytes: see printable().
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -19,5 +20,18 @@ std::string qualifiedName(std::string_view symbol);
 // A printable name of at most `width` bytes, which drops the least telling parts first: parameters,
 // then template arguments from the inside out, then the middle.
 std::string shortName(std::string_view symbol, size_t width = 60);
+
+// Gathers the few names that a mistyped one is most likely to mean.
+class NearNames {
+ public:
+  explicit NearNames(std::string_view typed);
+  void consider(std::string_view symbol);
+  // `; did you mean "a" or "b"?`, or nothing.
+  std::string hint() const;
+
+ private:
+  std::string typed_;
+  std::set<std::pair<size_t, std::string>> nearest_;
+};
 
 }  // namespace stackcheck

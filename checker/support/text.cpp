@@ -10,13 +10,16 @@
 
 namespace stackcheck {
 
+std::string_view withoutByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
 std::string readTextFile(const std::string& path) {
   const auto file = llvm::MemoryBuffer::getFile(path);
   if (!file) throw InputError(path, file.getError().message());
-  llvm::StringRef rest = (*file)->getBuffer();
-  rest.consume_front("\xef\xbb\xbf");
   llvm::SmallVector<llvm::StringRef> lines;
-  rest.split(lines, "\r\n");
+  llvm::StringRef(withoutByteOrderMark((*file)->getBuffer())).split(lines, "\r\n");
   return llvm::join(lines, "\n");
 }
 

@@ -10,6 +10,7 @@ namespace stackcheck {
 
 // The file's text with no byte-order mark, and with CRLF as LF. Throws InputError.
 std::string readTextFile(const std::string& path);
+std::string_view withoutByteOrderMark(std::string_view text);
 
 // Reads "2048", "0x800", "2K", "2KiB" or "8M". The result is below kMostBytes.
 std::optional<Bytes> parseSize(std::string_view text);
