@@ -57,7 +57,8 @@ std::optional<uint64_t> Image::read(Address address, unsigned size) const {
 
 std::optional<uint64_t> Image::readConstant(Address address, unsigned size) const {
   const Section* section = sectionAt(address);
-  if (section == nullptr || section->writable) return std::nullopt;
+  // Once start-up is done with a table, a program may reuse its memory, as U-Boot does.
+  if (section == nullptr || section->writable || section->metadata) return std::nullopt;
   const std::optional<uint64_t> value = readIn(section, address, size);
   if (!value || !section->setAtStartUp) return value;
   const bool isAddress = pointerWords ? std::ranges::binary_search(*pointerWords, address)

@@ -5,6 +5,7 @@
 #include "checker/image/attributes.h"
 #include "checker/image/dynamic_relocations.h"
 #include "checker/image/sections.h"
+#include "checker/image/unwind.h"
 
 namespace stackcheck {
 namespace {
@@ -53,6 +54,32 @@ void addSymbols(ImageBuilder& builder, const LinkedFile& file) {
   }
 }
 
+// A linker script may merge the tables into other sections. Missing them would lose every catch
+// block, so they are then found by their symbols or by their shape.
+void addUnwindTables(ImageBuilder& builder, const LinkedFile& file) {
+  Image& image = builder.image;
+  const ElfFile& elf = file.elf;
+  const bool isArm = elf.machine == Machine::Arm;
+  const Symbol* start = isArm && file.bias == 0 ? image.symbolNamed("__exidx_start") : nullptr;
+  const Symbol* end = start != nullptr ? image.symbolNamed("__exidx_end") : nullptr;
+  const ByteSpan index = end != nullptr ? image.bytesFrom(start->address) : ByteSpan();
+  const bool marked = !index.empty() && end->address - start->address - 1 < index.size();
+  if (marked) {
+    readArmIndex(image, start->address, index.first(end->address - start->address), elf.input.path);
+  }
+  for (const ElfSection& section : elf.sections) {
+    if (marked && section.type == SHT_ARM_EXIDX) continue;
+    builder.addUnwindTable(section, section.address + file.bias, elf.input.path);
+  }
+  if (isArm || std::ranges::count(elf.sections, ".eh_frame", &ElfSection::name) != 0) return;
+  const bool mayThrow =
+      elf.sectionOfType(SHT_SYMTAB) == nullptr || image.symbolNamed("_Unwind_Resume") != nullptr;
+  if (!mayThrow) return;
+  for (const Section& section : loadedSections(elf, file.bias)) {
+    searchForEhFrame(image, section, elf.input.path);
+  }
+}
+
 std::optional<Address> findGlobalOffsetTable(const Image& image, const ElfFile& elf) {
   if (const auto address = elf.dynamicValue(DT_PLTGOT)) return address;
   const Section* section = image.sectionNamed(".got.plt");
@@ -85,11 +112,7 @@ Image loadLinked(std::vector<ElfFile> elfFiles) {
   builder.setFirstFreeAddress(nextFreeAddress(image));
   for (const LinkedFile& file : files) addSymbols(builder, file);
   applyDynamicRelocations(builder, files);
-  for (const LinkedFile& file : files) {
-    for (const ElfSection& section : file.elf.sections) {
-      builder.addUnwindTable(section, section.address + file.bias, file.elf.input.path);
-    }
-  }
+  for (const LinkedFile& file : files) addUnwindTables(builder, file);
   return builder.finish();
 }
 

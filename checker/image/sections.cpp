@@ -41,6 +41,22 @@ bool isRelro(const ElfFile& elf, const ElfSection& section) {
          section.address + section.size <= relro->address + relro->size;
 }
 
+// A script that puts init arrays or a GOT among code and constants makes the whole section look
+// writable. It isn't, when the program keeps its variables in a section of their own.
+void protectCodeAndConstants(const ElfFile& elf, std::vector<Section>& sections) {
+  const auto named = [](std::string_view name, std::string_view stem) {
+    return name.substr(name.starts_with('.') ? 1 : 0) == stem;
+  };
+  const bool hasVariables = std::ranges::any_of(elf.sections, [&](const ElfSection& section) {
+    return named(section.name, "data") || named(section.name, "datas");
+  });
+  if (!hasVariables || !elf.hasSectionTable) return;
+  for (Section& section : sections) {
+    if (section.bytes.empty()) continue;
+    if (named(section.name, "text") || named(section.name, "rodata")) section.writable = false;
+  }
+}
+
 Section slice(Section section, Address begin, Address end) {
   if (!section.bytes.empty()) {
     section.bytes = section.bytes.subspan(begin - section.address, end - begin);
@@ -100,6 +116,7 @@ std::vector<Section> loadedSections(const ElfFile& elf, Address bias) {
     sections.back().address += bias;
   }
   refuseOverlays(elf, sections);
+  protectCodeAndConstants(elf, sections);
   // U-Boot's .bss reuses the memory of its relocations, which must not make its variables look
   // constant. But a section that reserves a whole memory must not hide the code and data in it.
   std::ranges::stable_sort(sections, {}, [&](const Section& section) {

@@ -2,19 +2,36 @@
 
 #include <algorithm>
 
-#include "checker/image/eh_pointer.h"
-
 namespace stackcheck {
 namespace {
+
+uint32_t ifuncRelocationType(Machine machine) {
+  switch (machine) {
+    case Machine::Arm:
+      return R_ARM_IRELATIVE;
+    case Machine::AArch64:
+      return R_AARCH64_IRELATIVE;
+    case Machine::I386:
+      return R_386_IRELATIVE;
+    case Machine::X86_64:
+      return R_X86_64_IRELATIVE;
+    default:
+      return R_RISCV_IRELATIVE;
+  }
+}
 
 class Finder {
  public:
   explicit Finder(const ElfFile& elf) : elf_(elf) {}
 
   std::vector<ElfSection> run() {
+    if (elf_.segments.size() > kMostSegments) elf_.fail("no section table, and over 256 segments");
     addDynamicTables();
-    addUnwindTables();
+    if (elf_.dynamic.empty() && elf_.segmentOfType(PT_TLS) != nullptr) addIfuncRelocations();
     for (const ElfSegment& segment : elf_.segments) {
+      if (segment.type == PT_ARM_EXIDX && elf_.machine == Machine::Arm) {
+        add(".ARM.exidx", SHT_ARM_EXIDX, segment.address, segment.size);
+      }
       if (segment.type == PT_NOTE) add(".note", SHT_NOTE, segment.address, segment.size);
       if (segment.type == PT_DYNAMIC) add(".dynamic", SHT_DYNAMIC, segment.address, segment.size);
     }
@@ -27,6 +44,7 @@ class Finder {
 
  private:
   static constexpr uint32_t kStrings = 1;
+  static constexpr size_t kMostSegments = 256;
 
   MutableBytes bytesFrom(Address address) const {
     for (const ElfSegment& segment : elf_.segments) {
@@ -116,26 +134,31 @@ class Finder {
     }
   }
 
-  // The header's search table names every FDE, so the last of them ends .eh_frame.
-  void addEhFrame(const ElfSegment& header) {
-    add(".eh_frame_hdr", SHT_PROGBITS, header.address, header.size);
-    ByteReader in = elf_.reader(header.bytes, ".eh_frame_hdr", header.address);
-    const ByteSpan encodings = in.take(4);
-    const Address start = readEhPointer(in, encodings[1], elf_.wordSize);
-    Address last = start;
-    for (uint64_t count = readEhPointer(in, encodings[2], elf_.wordSize); count != 0; --count) {
-      in.take(4);
-      last = std::max(last, header.address + signExtend(in.fixed(4), 32));
-    }
-    add(".eh_frame", SHT_PROGBITS, start, last + 4 + readerAt(last).fixed(4) - start);
+  bool inSegment(Address address, uint32_t flag) const {
+    return std::ranges::any_of(elf_.segments, [&](const ElfSegment& segment) {
+      return (segment.flags & flag) != 0 && address - segment.address < segment.bytes.size();
+    });
   }
 
-  void addUnwindTables() {
-    const ElfSegment* header = elf_.segmentOfType(PT_GNU_EH_FRAME);
-    if (header != nullptr && header->size != 0) addEhFrame(*header);
-    const ElfSegment* index = elf_.segmentOfType(PT_ARM_EXIDX);
-    if (index != nullptr && elf_.machine == Machine::Arm) {
-      add(".ARM.exidx", SHT_ARM_EXIDX, index->address, index->size);
+  // No header leads to the IRELATIVE relocations of a static C library, so they are known by their
+  // shape: a slot in writable memory, that type with no symbol, and a resolver in code.
+  void addIfuncRelocations() {
+    const unsigned word = elf_.wordSize;
+    const bool implicitAddend = elf_.machine == Machine::Arm || elf_.machine == Machine::I386;
+    const uint64_t size = word * uint64_t{implicitAddend ? 2U : 3U};
+    const uint32_t type = ifuncRelocationType(elf_.machine);
+    for (const ElfSegment& segment : elf_.segments) {
+      if (segment.type != PT_LOAD || (segment.flags & PF_W) != 0) continue;
+      for (uint64_t at = 0; at + size <= segment.bytes.size(); at += word) {
+        if (loadLittle(&segment.bytes[at + word], word) != type) continue;
+        const Address slot = loadLittle(&segment.bytes[at], word);
+        if (!inSegment(slot, PF_W) || bytesFrom(slot).size() < word) continue;
+        const uint8_t* resolver =
+            implicitAddend ? bytesFrom(slot).data() : &segment.bytes[at + size - word];
+        if (!inSegment(loadLittle(resolver, word), PF_X)) continue;
+        add(".rel.iplt", implicitAddend ? SHT_REL : SHT_RELA, segment.address + at, size);
+        add(".igot.plt", SHT_PROGBITS, slot, word);
+      }
     }
   }
 

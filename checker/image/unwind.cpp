@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "checker/image/eh_pointer.h"
 
@@ -137,6 +138,29 @@ void readFde(Image& image, ByteReader in, const Cie& cie, std::string_view path)
                 readArgumentBytes(in, cie, begin, wordSize));
 }
 
+// A CIE has an id of 0, a version, and from any compiler of today an augmentation that starts "z".
+bool startsCie(std::string_view bytes) {
+  return bytes.size() >= 10 && bytes.substr(4, 4) == std::string_view("\0\0\0\0", 4) &&
+         (bytes[8] == 1 || bytes[8] == 3) && bytes[9] == 'z';
+}
+
+// How many of these bytes are CIEs, and FDEs that refer to those.
+size_t lengthOfRecords(ByteSpan bytes) {
+  std::unordered_set<size_t> cies;
+  size_t at = 0;
+  while (bytes.size() - at >= 8) {
+    const uint64_t length = loadLittle(&bytes[at], 4);
+    if (length < 12 || length > bytes.size() - at - 4) break;
+    if (startsCie(asText(bytes.subspan(at)))) {
+      cies.insert(at);
+    } else if (!cies.contains(at + 4 - loadLittle(&bytes[at + 4], 4))) {
+      break;
+    }
+    at += 4 + length;
+  }
+  return at;
+}
+
 Address prel31(Address place, uint64_t word) {
   return static_cast<uint32_t>(place + signExtend(word, 31));
 }
@@ -160,6 +184,18 @@ void readEhFrame(Image& image, Address address, ByteSpan bytes, std::string_view
     const auto cie = cies.find(place - distance);
     if (cie == cies.end()) in.fail();
     readFde(image, record, cie->second, path);
+  }
+}
+
+void searchForEhFrame(Image& image, const Section& section, std::string_view path) {
+  constexpr size_t kLetterOffset = 9;
+  const std::string_view text = asText(section.bytes);
+  for (size_t at = text.find('z', kLetterOffset); at != text.npos; at = text.find('z', at + 1)) {
+    const size_t start = at - kLetterOffset;
+    if (!startsCie(text.substr(start))) continue;
+    const size_t length = lengthOfRecords(section.bytes.subspan(start));
+    readEhFrame(image, section.address + start, section.bytes.subspan(start, length), path);
+    if (length != 0) at += length - 1;
   }
 }
 

@@ -92,6 +92,7 @@ class Planner {
       if (!section.allocated() && (section.flags & SHF_COMPRESSED) != 0) {
         section.bytes = decompress(section.bytes, object.elf.wordSize, layout_.storage);
         section.size = section.bytes.size();
+        section.alignment = 1;
       }
       Output& output = outputFor(section);
       const uint64_t before = output.section.size;
