@@ -35,15 +35,20 @@ target_link_libraries(stackcheck_library PUBLIC
 set_source_files_properties(checker/support/version.cpp PROPERTIES
   COMPILE_DEFINITIONS STACKCHECK_VERSION="${PROJECT_VERSION}")
 
-# The HTML report's sources become string literals.
-foreach(part page.html page.css model.js icicle.js panels.js)
-  set(source ${PROJECT_SOURCE_DIR}/checker/report/html/${part})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
-  file(READ ${source} text)
-  file(CONFIGURE OUTPUT embedded/${part}.inc CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
-endforeach()
-set_source_files_properties(checker/report/html.cpp PROPERTIES
-  INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/embedded)
+# `#include "NAME.inc"` gives `source` the text of each of these files, as a string literal.
+function(embed source)
+  foreach(file ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} text)
+    get_filename_component(name ${file} NAME)
+    file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+  endforeach()
+  set_source_files_properties(${source} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/embedded)
+endfunction()
+file(GLOB html_parts CONFIGURE_DEPENDS checker/report/html/*)
+embed(checker/report/html.cpp ${html_parts})
+embed(checker/platform/c_library.cpp
+  checker/platform/libraries/newlib.toml checker/platform/libraries/picolibc.toml)
 
 add_executable(stackcheck checker/cli/main.cpp)
 target_link_libraries(stackcheck PRIVATE stackcheck_library)

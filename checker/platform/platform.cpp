@@ -1,11 +1,16 @@
 #include "checker/platform/platform.h"
 
+#include "checker/platform/firmware.h"
+
 namespace stackcheck {
 
 std::vector<std::unique_ptr<Platform>> recognisePlatforms(const Image& image) {
   // Each returns null for an image that isn't its own.
   using Recogniser = std::unique_ptr<Platform> (*)(const Image&);
-  const std::initializer_list<Recogniser> recognisers = {};
+  const std::initializer_list<Recogniser> recognisers = {
+      recogniseCortexM, recogniseRiscV, recogniseFreeRtos,
+      recogniseZephyr,  recognisePico,  recogniseCLibrary,
+  };
 
   std::vector<std::unique_ptr<Platform>> platforms;
   for (const Recogniser recognise : recognisers) {

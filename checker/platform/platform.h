@@ -11,30 +11,16 @@
 #include "checker/model/program.h"
 #include "checker/model/source_map.h"
 #include "checker/pointers/resolve.h"
+#include "checker/policy/statements.h"
 
 namespace stackcheck {
 
 // What a platform may read besides the Program.
-struct Subject {
+struct Evidence {
   const Image& image;
   // Null if the Program came from Platform::readProgram.
   const CodeMap* code;
   const SourceMap& sources;
-};
-
-// What the user has said about a firmware's threads and interrupts.
-struct Statements {
-  // A stack that a rule added.
-  struct Thread {
-    size_t stack = 0;  // an index into Program::stacks
-    // All that a task switch saves on it.
-    std::optional<Bytes> context;
-    // Handlers run on it too.
-    bool interrupts = false;
-  };
-  std::vector<Thread> threads;
-  // Handlers on one level don't preempt each other.
-  std::vector<std::vector<FunctionId>> interruptLevels;
 };
 
 // The steps are called in the order in which they stand here, each on every platform in turn.
@@ -47,12 +33,16 @@ class Platform {
   virtual std::optional<Program> readProgram(const Image&) { return std::nullopt; }
   // Code pointers that symbols may not name, with their Thumb bit.
   virtual std::vector<Address> entries() const { return {}; }
+  // Code pointers that only recovered code shows. If any is new, frames are recovered again.
+  virtual std::vector<Address> moreEntries(const Evidence&, const Program&) { return {}; }
   // Runs once frames are recovered, before indirect calls have targets.
-  virtual void addHints(const Subject&, const Program&, PointerHints&) {}
+  virtual void addHints(const Evidence&, const Program&, PointerHints&) {}
   // Adds stacks, limits, traits and assumptions, and settles the causes that it can explain.
-  virtual void refine(const Subject&, Program&) = 0;
-  // Runs after the policy, when the call graph is final: adds what lands on top of each stack.
-  virtual void addLayers(const Subject&, const Statements&, Program&) {}
+  virtual void refine(const Evidence&, Program&) = 0;
+  // Runs after the policy, and adds what an RTOS knows to what the user has stated.
+  virtual void addStatements(const Evidence&, const Program&, Statements&) {}
+  // Runs when the call graph is final: adds what lands on top of each stack.
+  virtual void addLayers(const Evidence&, const Statements&, Program&) {}
 };
 
 // The platforms that recognise the image: the processor first, then what runs on it.

@@ -1,0 +1,28 @@
+// Questions that platforms ask of a Program.
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "checker/image/image.h"
+#include "checker/model/program.h"
+
+namespace stackcheck {
+
+// The function that a code pointer, with any Thumb bit, points to, or kNoFunction.
+FunctionId functionPointedTo(const Image& image, const Program& program, Address pointer);
+
+// Whether the function, or what it is a clone of, has this symbol.
+bool hasName(const Function& function, std::string_view name);
+// The first such function, or kNoFunction. This is a linear search.
+FunctionId functionNamed(const Program& program, std::string_view name);
+
+// For each function, whether another one can call it.
+std::vector<bool> calledFunctions(const Program& program);
+
+// For each function, whether it or any function that it can reach passes the test.
+std::vector<bool> functionsReaching(const Program& program,
+                                    const std::function<bool(const Function&)>& test);
+
+}  // namespace stackcheck
