@@ -1,9 +1,0 @@
-// Weak, and last in the archive, so that the real definition wins once it exists.
-#include "checker/cli/commands.h"
-#include "checker/support/error.h"
-
-namespace stackcheck {
-[[gnu::weak]] int runWhy(const std::string&, const CheckOptions&) {
-  throw InputError("not built yet");
-}
-}  // namespace stackcheck
