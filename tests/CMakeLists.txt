@@ -19,3 +19,6 @@ foreach(suite ${suites})
   add_dependencies(${suite}_tests stackcheck)
   add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_brief=1)
 endforeach()
+
+find_library(UNICORN_LIBRARY unicorn REQUIRED)
+target_link_libraries(machine_tests PRIVATE ${UNICORN_LIBRARY})

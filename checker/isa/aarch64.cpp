@@ -69,6 +69,7 @@ class AArch64Translator final : public Translator {
         {"LSLV?r", &T::shift, OpKind::ShiftLeft},
         {"LSRV?r", &T::shift, OpKind::ShiftRight},
         {"ASRV?r", &T::shift, OpKind::ShiftRightSigned},
+        {"UDIVXr", &T::divide},
         {"MADD?rrr [SU]MADDLrrr", &T::multiplyAccumulate, OpKind::Add},
         {"MSUB?rrr [SU]MSUBLrrr", &T::multiplyAccumulate, OpKind::Subtract},
         {"CSEL?r CSIN[CV]?r CSNEG?r", &T::conditionalSelect},
@@ -210,6 +211,8 @@ class AArch64Translator final : public Translator {
     emit(ruleKind(), output(), input(1), count, size());
   }
 
+  void divide() { emit(OpKind::Divide, output(), input(1), input(2)); }
+
   void multiplyAccumulate() {
     Value a = input(1);
     Value b = input(2);
@@ -292,9 +295,12 @@ class AArch64Translator final : public Translator {
     const int64_t step = place.offset;
     if (before) advance(place.base, step);
     if (before || after) place.offset = 0;
+    if (loads && argument_ == 2 && output(first) == output(first + 1)) return unsupported();
     if (loads && argument_ == 2 && output(first) == place.base)
       place.base = copy(kAddress, in(place.base)).reg;
     for (unsigned index = first; index < base; ++index, place.offset += bytes) {
+      // The architecture leaves open what a write-back to the same register does.
+      if ((before || after) && output(index) == output(base)) unsupported();
       if (loads) {
         loadRegister(in_[index].reg, place, bytes, isSigned);
         clearAbove(in_[index].reg);

@@ -3,6 +3,7 @@
 
 #include <llvm/Support/Endian.h>
 
+#include <algorithm>
 #include <bit>
 
 namespace stackcheck::isa {
@@ -44,6 +45,7 @@ std::vector<Translator::Rule> ArmTranslator::rules() {
       {"ORRr* tORR t2ORR*", &T::arithmetic, OpKind::Or},
       {"EORr* tEOR t2EOR*", &T::arithmetic, OpKind::Xor},
       {"MUL tMUL t2MUL", &T::arithmetic, OpKind::Multiply},
+      {"UDIV t2UDIV", &T::arithmetic, OpKind::Divide},
       {"RSBr* tRSB t2RSB*", &T::reverseSubtract},
       {"BICr* tBIC t2BIC*", &T::withInverted, OpKind::And},
       {"t2ORN*", &T::withInverted, OpKind::Or},
@@ -65,7 +67,7 @@ std::vector<Translator::Rule> ArmTranslator::rules() {
       {"SBFX t2SBFX", &T::extractField, OpKind::ShiftRightSigned},
       {"[SU]XT[BH] [SU]XTA[BH] t[SU]XT[BH] t2[SU]XT[BH] t2[SU]XTA[BH]", &T::extends},
       {"t2CSEL t2CSIN[CV] t2CSNEG", &T::conditionalSelect},
-      {"[SU]DIV t2[SU]DIV CLZ t2CLZ [SU]MUL* t2[SU]MUL* MRC* t2MRC* VMRS* t2PAC*", &T::computes},
+      {"SDIV t2SDIV CLZ t2CLZ [SU]MUL* t2[SU]MUL* MRC* t2MRC* VMRS* t2PAC*", &T::computes},
       // LLVM says that these touch memory, to keep them in order.
       {"SEL t2SEL [SU]ADD[18]* t2[SU]ADD[18]* [SU]SUB[18]* t2[SU]SUB[18]* [SU]ASX t2[SU]ASX "
        "[SU]SAX "
@@ -172,6 +174,11 @@ void ArmTranslator::applyRuleUnder(Condition condition) {
     result_.instruction.usesFloatingPoint = true;
   }
   applyRule();
+  const auto isPc = [](const Operand& operand) { return operand.reg.kind == Reg::Pc; };
+  if (std::any_of(in_.operands.begin(), in_.operands.begin() + in_.outputs, isPc) &&
+      (ops_.empty() || ops_.back().kind < OpKind::Branch)) {
+    unsupported();
+  }
   if (condition >= Condition::Always) return;
   if (ops_.size() == 1 && ops_[0].kind == OpKind::Branch &&
       ops_[0].condition == Condition::Always) {
@@ -185,7 +192,7 @@ Value ArmTranslator::shifted(Register dst, Value value, unsigned shift, Value am
   if (shift == kRor || shift == kRrx) return mix(dst, value);
   if (shift == kNoShift || (shift == kLsl && amount.isZero())) return value;
   if (amount.isZero()) amount = constant(32);
-  if (!amount.isConstant()) amount = extend(kAddress, amount, 1, false);
+  if (!amount.isConstant() || amount.relative) amount = extend(kAddress, amount, 1, false);
   const OpKind kind = shift == kLsl   ? OpKind::ShiftLeft
                       : shift == kLsr ? OpKind::ShiftRight
                                       : OpKind::ShiftRightSigned;
@@ -245,7 +252,7 @@ void ArmTranslator::withInverted() {
 
 void ArmTranslator::move() {
   const Value value = lastInput(1);
-  if (in_[0].reg.kind == Reg::Pc) return finishResult(value);
+  if (in_[0].reg.kind == Reg::Pc) return nameHas("i16") ? unsupported() : finishResult(value);
   copy(output(), value);
   // mov r8, r8, and the zeros that linkers put between sections: movs r0, r0.
   padding_ = ops_.empty() && (!in_.setsFlags || encoding_ == 0);

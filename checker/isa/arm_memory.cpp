@@ -24,7 +24,7 @@ unsigned ArmTranslator::firstMemoryOperand() const {
 Value ArmTranslator::offsetAt(unsigned index, unsigned size, bool& subtracts) {
   if (index >= in_.count || !in_[index].isMemory) return {};
   const bool indexed = in_[index].reg.kind == Reg::General || in_[index].reg.kind == Reg::Pc;
-  const int64_t code = immediate(in_[index].isImmediate ? index : index + 1);
+  const int64_t code = static_cast<int32_t>(immediate(in_[index].isImmediate ? index : index + 1));
   switch (argument_) {
     case kScaled:
       return constant(code * size);
@@ -106,7 +106,11 @@ void ArmTranslator::transfer() {
        ++index) {
     registers.append(in_[index].parts.begin(), in_[index].parts.end());
   }
-  if (registers.empty()) return unsupported();
+  const auto isUnpredictable = [&](Reg reg) {
+    return (writesBack && reg.number == output(memory)) ||
+           (reg.kind == Reg::Pc && size * registers.size() != 4);
+  };
+  if (registers.empty() || std::ranges::any_of(registers, isUnpredictable)) return unsupported();
 
   const Access access = beginAccess(size);
   Place place = access.place;
@@ -211,7 +215,7 @@ void ArmTranslator::transferStructures() {
   const unsigned span = whole ? kSpans[field(8, 4)] : 2 * elements;
   const auto base = static_cast<Register>(field(16, 4));
   const auto index = static_cast<Register>(field(0, 4));
-  if (base == 15) return unsupported();
+  if (base == 15 || (whole && first + span > 32)) return unsupported();
 
   const Place place{base};
   Value blend = loads && !(whole && in_.name[3] == '1') ? blendMemory({}, place, size) : Value{};

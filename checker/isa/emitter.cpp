@@ -31,7 +31,7 @@ Value Emitter::copy(Register dst, Value value, unsigned size) {
 
 Value Emitter::add(Register dst, Value a, Value b, unsigned size) {
   if (a.isConstant()) std::swap(a, b);
-  if (a.isConstant()) {
+  if (a.isConstant() && !(a.relative && b.relative)) {
     return copy(dst, {kNoRegister, a.constant + b.constant, a.relative || b.relative}, size);
   }
   return b.isZero() ? copy(dst, a, size) : emit(OpKind::Add, dst, a, b, size);
@@ -53,7 +53,9 @@ Value Emitter::mix(Register dst, Value a, Value b) {
   return a.isZero() && b.isZero() ? unknown(dst) : emit(OpKind::Mix, dst, a, b);
 }
 
-Value Emitter::unknown(Register dst) { return emit(OpKind::Unknown, dst, {}, {}); }
+Value Emitter::unknown(Register dst, unsigned size) {
+  return emit(OpKind::Unknown, dst, {}, {}, size);
+}
 
 void Emitter::select(Register dst, Condition condition, Value a, Value b, unsigned size) {
   if (condition == Condition::Always) {
@@ -161,6 +163,8 @@ void Emitter::spread(Reg reg, Value blend, bool keepsOld) {
   if (reg.kind == Reg::Pc || reg.kind == Reg::Unsupported) return unsupported();
   if (reg.kind == Reg::Flags) return append(OpKind::ChangeFlags);
   if (reg.kind != Reg::General && reg.kind != Reg::Vector) return;
+  if (reg.kind == Reg::General && blend.isZero() && !keepsOld)
+    return void(unknown(reg.number, reg.size));
   const unsigned count = reg.kind == Reg::Vector ? laneCount(reg) : 1;
   for (unsigned index = 0; index < count; ++index) {
     const Register dst = lane(reg, index);

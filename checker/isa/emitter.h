@@ -46,6 +46,10 @@ inline Place at(Value base, int64_t offset = 0) {
   return {base.reg, base.constant + offset, base.relative ? kRelative : uint8_t{0}};
 }
 
+inline Value offsetOf(Place place) {
+  return {kNoRegister, place.offset, (place.flags & kRelative) != 0};
+}
+
 // A `size` of 0 means a word. A `dst` of kNoRegister, a zero register, drops the op.
 class Emitter {
  public:
@@ -60,7 +64,7 @@ class Emitter {
   // The low `size` bytes of `value`, widened to a word.
   Value extend(Register dst, Value value, unsigned size, bool isSigned);
   Value mix(Register dst, Value a, Value b = {});
-  Value unknown(Register dst);
+  Value unknown(Register dst, unsigned size = 0);
   void select(Register dst, Condition condition, Value a, Value b, unsigned size = 0);
   void compare(Value a, Value b, unsigned size = 0);
 

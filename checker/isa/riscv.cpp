@@ -56,6 +56,7 @@ class RiscVTranslator final : public Translator {
         {"OR ORI C_OR", &T::arithmetic, OpKind::Or},
         {"XOR XORI C_XOR", &T::arithmetic, OpKind::Xor},
         {"MUL MULW C_MUL", &T::arithmetic, OpKind::Multiply},
+        {"DIVU", &T::arithmetic, OpKind::Divide},
         {"SLL SLL[IW] SLLIW C_SLLI", &T::shift, OpKind::ShiftLeft},
         {"SRL SRL[IW] SRLIW C_SRLI", &T::shift, OpKind::ShiftRight},
         {"SRA SRA[IW] SRAIW C_SRAI", &T::shift, OpKind::ShiftRightSigned},
@@ -91,7 +92,7 @@ class RiscVTranslator final : public Translator {
         {"AMO*_W* SC_W*", &T::atomic, 4},
         {"AMO*_D* SC_D*", &T::atomic, 8},
         {"VL*_V", &T::loadScalable},
-        {"VS[1248]R_V VSE[0-9]*_V VSM_V VSS*E[0-9]*_V VS[OU]X*_V VSSEG*_V", &T::storeScalable},
+        {"VS[1248]R_V VSE[0-9]*_V VSM_V VSS*E[0-9]*_V VS[OU]X*_V", &T::storeScalable},
         {"CM_PUSH", &T::push},
         {"CM_POP*", &T::pop},
         {"CM_MVA01S CM_MVSA01", &T::movePair},
@@ -137,6 +138,7 @@ class RiscVTranslator final : public Translator {
 
   void shift() {
     Value count = input(2);
+    if (count.constant >= int64_t{8} * word_) return unsupported();
     if (!count.isConstant())
       count = emit(OpKind::And, kOperand, count, constant(8 * operandSize() - 1));
     emit(ruleKind(), output(), input(1), count, operandSize());
@@ -179,6 +181,9 @@ class RiscVTranslator final : public Translator {
 
   void loads() {
     loadRegister(in_[0].reg, at(input(1), immediate(2)), argument_, !in_.name.ends_with('U'));
+    // A narrow float is padded with ones.
+    if (in_[0].reg.kind == Reg::Vector && static_cast<unsigned>(argument_) < word_)
+      mix(output(), input(0));
   }
 
   void stores() { storeRegister(at(input(1), immediate(2)), in_[0].reg, argument_); }

@@ -67,6 +67,7 @@ bool Translator::disassemble(Disassembler& disassembler, std::span<const uint8_t
     result_.repeatable = false;
     return false;
   }
+  result_.opcodeName = in_.name;
   result_.instruction.length = in_.length;
   result_.instruction.usesFloatingPoint = usesVectors();
   return true;

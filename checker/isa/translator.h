@@ -28,6 +28,7 @@ enum class Anchor : uint8_t {
 };
 
 struct Translation {
+  std::string_view opcodeName;
   Instruction instruction;
   uint8_t nextItState = 0;
   Anchor anchor = Anchor::Instruction;

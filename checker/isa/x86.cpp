@@ -80,6 +80,7 @@ std::vector<Translator::Rule> X86Translator::rules() {
       {"XOR[1368]*", &T::arithmetic, OpKind::Xor},
       {"IMUL??r[rm]i IMUL??r[rm]i[38]*", &T::multiplyImmediate},
       {"IMUL??r[rm]", &T::arithmetic, OpKind::Multiply},
+      {"DIV32[rm] DIV64[rm]", &T::divide},
       {"INC[1368]* DEC[1368]* NEG[1368]* NOT[1368]*", &T::unary},
       {"SHL[1368X]*", &T::shift, OpKind::ShiftLeft},
       {"SHR[1368X]*", &T::shift, OpKind::ShiftRight},
@@ -99,6 +100,7 @@ std::vector<Translator::Rule> X86Translator::rules() {
        "JMP_2 "
        "JCC_2 JMPABS* MOVDIR64B* ENQCMD* TILESTORED* CLZERO* INS[BWL] CFCMOV*mr CMPCCXADD*",
        &T::refuses},
+      {"PUSH[C-GS]S16 POP[D-GS]S16", &T::refuses},
       {"PUSH*", &T::push},
       {"POP[136]* POPP64r POP[DEFGS]*", &T::pop},
       {"ENTER", &T::enter},
@@ -118,6 +120,8 @@ std::vector<Translator::Rule> X86Translator::rules() {
        "VZEROUPPER",
        &T::nothing},
 
+      {"BT[CRS]??mr", &T::storesBit},
+      {"ARPL* LAR* LSL* VER[RW]*", &T::checksSegment},
       {"SETCCm*", &T::storesData, 1},
       {"FNST[CS]W*m IST*16m MOV16ms SLDT16m STRm SMSW16m", &T::storesData, 2},
       {"ST_F*32m IST*32m STMXCSR VSTMXCSR", &T::storesData, 4},
@@ -293,8 +297,7 @@ void X86Translator::moveExtended() {
 
 void X86Translator::loadAddress() {
   const Place place = addressAt(1);
-  const Value offset{kNoRegister, place.offset, (place.flags & kRelative) != 0};
-  const Value address = add(resultFor(0), in(place.base), offset, in_[0].reg.size);
+  const Value address = add(resultFor(0), in(place.base), offsetOf(place), in_[0].reg.size);
   if (address.reg == kData) write(in_[0].reg, address);
   padding_ = ops_.empty();
 }
@@ -323,6 +326,14 @@ void X86Translator::arithmetic() {
 
 void X86Translator::multiplyImmediate() {
   operate(OpKind::Multiply, 0, read(1, width()), read(last(), width()));
+}
+
+// The dividend is rdx:rax, so the quotient is known only where rdx is 0.
+void X86Translator::divide() {
+  if (width() != word_) return computes();
+  const Value quotient = emit(OpKind::Divide, named(kAx), in(named(kAx)), read(0, word_));
+  add(named(kAx), quotient, emit(OpKind::Multiply, kOperand, in(named(kDx)), unknown(kOperand)));
+  unknown(named(kDx));
 }
 
 void X86Translator::unary() {
@@ -425,13 +436,15 @@ void X86Translator::popAll() {
 }
 
 void X86Translator::enter() {
-  if (immediate(1) != 0) return unsupported();
+  // LLVM ignores a prefix that makes this or leave 16 bits wide.
+  if (immediate(1) != 0 || in_.length != 4) return unsupported();
   pushValue(in(named(kBp)), word_);
   copy(named(kBp), in(abi_.stackPointer));
   advance(abi_.stackPointer, -(immediate(0) & 0xffff));
 }
 
 void X86Translator::leave() {
+  if (in_.length != 1) return unsupported();
   copy(abi_.stackPointer, in(named(kBp)));
   popValue(named(kBp), word_);
 }

@@ -63,6 +63,7 @@ class X86Translator final : public Translator {
   void loadAddress();
   void arithmetic();
   void multiplyImmediate();
+  void divide();
   void unary();
   void shift();
   void compares();
@@ -89,6 +90,8 @@ class X86Translator final : public Translator {
   // x86_vector.cpp
   unsigned storeSize() const;
   void storesData();
+  void storesBit();
+  void checksSegment();
   void storesSome();
   void storesAtDi();
   Value element(unsigned index, unsigned number, Register temporary = kOperand);

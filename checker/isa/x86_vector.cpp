@@ -47,6 +47,19 @@ void X86Translator::byDefault() {
 
 void X86Translator::storesData() { clobber(memory(), argument_); }
 
+// The bit's number may lie any way beyond the operand.
+void X86Translator::storesBit() {
+  const Place place = memory();
+  const Value start = add(kAddress, in(place.base), offsetOf(place));
+  spread(somewhereFrom(start), width(), {}, true);
+}
+
+// LLVM doesn't say that these set the flags.
+void X86Translator::checksSegment() {
+  in_.setsFlags = true;
+  byDefault();
+}
+
 // A mask picks the elements that are stored.
 void X86Translator::storesSome() {
   const Place place = memory();
