@@ -56,6 +56,8 @@ target_link_libraries(stackcheck PRIVATE stackcheck_library)
 target_link_options(stackcheck PRIVATE
   -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
 
+include(linker/install/install.cmake)
+
 if(STACKCHECK_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -66,31 +66,31 @@ void addRecord(const std::string& path, const Program& program, const Result& re
   appendNoteSection(path, kRecordSection, noteOf(content));
 }
 
-std::vector<std::string> describeRecord(const std::string& path, std::span<const uint8_t> section) {
-  const std::string damaged = "The record from the link is damaged.";
+std::string describeRecord(const std::string& path, std::span<const uint8_t> section) {
+  const char* damaged = "The record from the link is damaged.";
   StringRef rest = contentOf(llvm::toStringRef(llvm::ArrayRef(section.data(), section.size())));
   unsigned version = 0;
-  if (!rest.consume_front("version ") || rest.consumeInteger(10, version)) return {damaged};
+  if (!rest.consume_front("version ") || rest.consumeInteger(10, version)) return damaged;
   if (version != kVersion) {
-    return {"The record from the link has version " + std::to_string(version) +
-            ", which this stackcheck can't read."};
+    return "The record from the link has version " + std::to_string(version) +
+           ", which this stackcheck can't read.";
   }
-  if (!rest.consume_front("\nhash ")) return {damaged};
+  if (!rest.consume_front("\nhash ")) return damaged;
   const auto [hash, lines] = rest.rtrim('\n').split('\n');
 
   std::vector<std::string> stacks;
   for (const StringRef line : llvm::split(lines, '\n')) {
     const std::optional<std::string> stack = describeStack(line);
-    if (!stack) return {damaged};
+    if (!stack) return damaged;
     stacks.push_back(*stack);
   }
   if (stacks.size() > kStacksShown) {
     stacks[kStacksShown] = "and " + std::to_string(stacks.size() - kStacksShown) + " more";
     stacks.resize(kStacksShown + 1);
   }
-  return {(hash == hashLoadableBytes(path) ? "Recorded at the link, and unchanged since: "
-                                           : "The image has changed since the link recorded: ") +
-          llvm::join(stacks, ", ") + "."};
+  return (hash == hashLoadableBytes(path) ? "Recorded at the link, and unchanged since: "
+                                          : "The image has changed since the link recorded: ") +
+         llvm::join(stacks, ", ") + ".";
 }
 
 }  // namespace stackcheck

@@ -4,7 +4,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "checker/model/program.h"
 #include "checker/model/result.h"
@@ -17,7 +16,7 @@ inline constexpr std::string_view kRecordSection = ".note.stackcheck.result";
 // then leave the file damaged, so give it one that is renamed into place afterwards.
 void addRecord(const std::string& path, const Program& program, const Result& result);
 
-// Lines for a report on that file, given its section kRecordSection.
-std::vector<std::string> describeRecord(const std::string& path, std::span<const uint8_t> section);
+// A line for a report on that file, given its section kRecordSection.
+std::string describeRecord(const std::string& path, std::span<const uint8_t> section);
 
 }  // namespace stackcheck

@@ -1,6 +1,9 @@
 #include "checker/platform/platform.h"
 
 #include "checker/platform/firmware.h"
+#include "checker/platform/go/go.h"
+#include "checker/platform/recorded.h"
+#include "checker/platform/split_stack.h"
 
 namespace stackcheck {
 
@@ -8,8 +11,8 @@ std::vector<std::unique_ptr<Platform>> recognisePlatforms(const Image& image) {
   // Each returns null for an image that isn't its own.
   using Recogniser = std::unique_ptr<Platform> (*)(const Image&);
   const std::initializer_list<Recogniser> recognisers = {
-      recogniseCortexM, recogniseRiscV, recogniseFreeRtos,
-      recogniseZephyr,  recognisePico,  recogniseCLibrary,
+      recogniseCortexM,  recogniseRiscV, recogniseFreeRtos,   recogniseZephyr, recognisePico,
+      recogniseCLibrary, recogniseGo,    recogniseSplitStack, recogniseRecord,
   };
 
   std::vector<std::unique_ptr<Platform>> platforms;

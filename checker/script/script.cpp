@@ -1,5 +1,6 @@
 #include "checker/script/script.h"
 
+#include <llvm/ADT/CachedHashString.h>
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringExtras.h>
 #include <re2/re2.h>
@@ -163,15 +164,16 @@ class Parser {
 
   void endCase() {
     ScriptCase& ended = current();
-    llvm::DenseMap<StringRef, FunctionId> ids(ended.functions.size());
+    llvm::DenseMap<llvm::CachedHashStringRef, FunctionId> ids(ended.functions.size());
     for (const ScriptFunction& function : ended.functions) {
-      const auto [found, added] = ids.try_emplace(function.name, ids.size());
+      const auto [found, added] =
+          ids.try_emplace(llvm::CachedHashStringRef(function.name), ids.size());
       if (added) continue;
       failAt(function.line, "function " + quoted(function.name) + " is already defined on line " +
                                 std::to_string(ended.functions[found->second].line));
     }
     const auto resolve = [&](const Use& use) {
-      const auto found = ids.find(use.name);
+      const auto found = ids.find(llvm::CachedHashStringRef(use.name));
       if (found == ids.end()) failAt(use.line, "undefined function " + quoted(use.name));
       return found->second;
     };

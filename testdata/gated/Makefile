@@ -1,0 +1,2 @@
+firmware: main.o stackcheck.toml
+	$(GATE) $(CC) $(LDFLAGS) -nostdlib main.o -o $@
