@@ -68,7 +68,7 @@ class Sections {
 
   Row stackRow(const StackChange& change) const {
     const auto bound = [](const std::optional<StackChange::Side>& side) {
-      return side ? orUnknown(ifKnown(side->bounded, side->known)) : "-";
+      return side ? atLeast(side->known, side->bounded) : "-";
     };
     const auto limit = [](const StackChange::Side& side) {
       return side.limit ? std::to_string(*side.limit) : "-";
@@ -137,10 +137,15 @@ class Sections {
       section.heading += change.after->bounded ? " now has a bound" : " has no bound";
       section.heading += growth == 0 ? ":" : ". Its deepest known chain" + moved;
     }
-    addRows(section, mostTellingFirst(change.contributions), kMostParts, 1,
-            [&](const Contribution& part) {
-              return Row{growthCell(part.growth()), {name(part.name)}, {reason(part)}};
-            });
+    const std::vector<Contribution> parts = mostTellingFirst(change.contributions);
+    addRows(section, parts, kMostParts, 1, [&](const Contribution& part) {
+      return Row{growthCell(part.growth()), {name(part.name)}, {reason(part)}};
+    });
+    if (section.rows.size() < parts.size()) {
+      Bytes rest = 0;
+      for (size_t i = kMostParts; i < parts.size(); ++i) rest = addBytes(rest, parts[i].growth());
+      section.rows.back().front() = growthCell(rest);
+    }
     addRows(section, change.newCauses, kMostCauses, 1, [&](const std::string& sentence) {
       return Row{{"?", Colour::Yellow}, {"new cause"}, {quote_(sentence)}};
     });

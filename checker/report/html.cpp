@@ -82,7 +82,7 @@ class PageData {
     json_.attribute("kind", jsonText(causeKindName(cause.kind)));
     json_.attribute("function", indexOf(cause.function));
     json_.attribute("sentence", subject_.causeSentence(cause));
-    json_.attribute("place", place(subject_.locate(cause)));
+    json_.attribute("place", subject_.placeOf(cause));
     json_.attribute("rule", llvm::join(ruleLines(cause), "\n"));
     jsonList(json_, "cycle", llvm::ArrayRef(cause.cycle).take_front(kMostSteps),
              [&](FunctionId id) { json_.value(id); });

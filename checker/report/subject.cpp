@@ -62,6 +62,12 @@ SourceLocation Subject::locate(const Cause& cause) const {
   return sources.locate(cause.address);
 }
 
+std::string Subject::placeOf(const Cause& cause) const {
+  const std::string line = place(locate(cause));
+  const bool inCode = cause.function != kNoFunction && !program.functions[cause.function].external;
+  return line.empty() && inCode ? "at " + hex(cause.address) : line;
+}
+
 std::string Subject::functionName(FunctionId function) const {
   return shortName(program.functions[function].name);
 }

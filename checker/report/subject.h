@@ -39,6 +39,8 @@ struct Subject {
   Address addressOf(const Step& step) const;
   SourceLocation locate(const Step& step) const;
   SourceLocation locate(const Cause& cause) const;
+  // "work.c:61", or "at 0x4f0", or nothing for code that isn't in the input.
+  std::string placeOf(const Cause& cause) const;
 
   std::string functionName(FunctionId function) const;
   std::string stackName(size_t stack) const;

@@ -28,7 +28,7 @@ struct Allowance {
 };
 
 constexpr std::array<Allowance, 6> kAllowances = {{
-    {20, 6, 3, 24, 12, {20, 4, 10}, 10, 400},
+    {20, 6, 3, 24, 12, {20, 2, 10}, 10, 400},
     {14, 4, 3, 16, 8, {12, 2, 10}, 4, 300},
     {12, 3, 2, 16, 6, {8, 1, 10}, 2, 200},
     {10, 2, 1, 14, 5, {6, 1, 8}, 2, 200},
@@ -111,7 +111,7 @@ class TextReport {
     const std::optional<Bytes>& limit = subject_.program.stacks[index].limit;
     const bool measured = stack.verdict != Verdict::Unproven;
     return {{subject_.stackName(index)},
-            {measured ? std::to_string(stack.known) + (stack.bounded ? "" : "+") : "?"},
+            {measured ? atLeast(stack.known, stack.bounded) : "?"},
             {limit ? std::to_string(*limit) : "-"},
             {!limit     ? "-"
              : measured ? std::to_string(*subject_.room(index))
@@ -201,7 +201,7 @@ class TextReport {
     const size_t shown = take(shares.size(), allowance_.shares);
     std::vector<Row> rows;
     for (const Share& share : std::span(shares).first(shown)) {
-      const std::string bytes = std::to_string(share.known) + (share.bounded ? "" : "+");
+      const std::string bytes = atLeast(share.known, share.bounded);
       const Step step = {.function = share.handler, .label = "saved state"};
       rows.push_back({{share.counted ? bytes : "(" + bytes + ")"},
                       {subject_.stepName(step)},

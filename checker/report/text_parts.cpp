@@ -31,12 +31,23 @@ void markLargest(std::vector<Row>& rows, const Chain& chain, Bytes total) {
   }
 }
 
-std::string locatedSentence(const Subject& subject, const Cause& cause) {
-  std::string where = place(subject.locate(cause));
-  const bool inCode =
-      cause.function != kNoFunction && !subject.program.functions[cause.function].external;
-  if (where.empty() && inCode) where = "at " + hex(cause.address);
-  return subject.causeSentence(cause) + (where.empty() ? "" : " (" + where + ")") + ".";
+// One sentence for causes that differ only in their place.
+std::string locatedSentence(const Subject& subject, std::span<const uint32_t> alike) {
+  const Cause& first = subject.result.causes[alike.front()];
+  std::string where = subject.placeOf(first);
+  if (alike.size() > 1) {
+    where += (where.empty() ? "" : ", and ") + counted(std::ssize(alike) - 1, "more place");
+  }
+  return subject.causeSentence(first) + (where.empty() ? "" : " (" + where + ")") + ".";
+}
+
+size_t countAlike(const Subject& subject, std::span<const uint32_t> causes) {
+  const Cause& first = subject.result.causes[causes.front()];
+  const auto differs = [&](uint32_t index) {
+    const Cause& cause = subject.result.causes[index];
+    return cause.function != first.function || cause.message != first.message;
+  };
+  return std::ranges::find_if(causes, differs) - causes.begin();
 }
 
 void addCycle(Page& page, const Subject& subject, const Cause& cause, const std::string& indent) {
@@ -60,8 +71,10 @@ std::string_view question(CauseKind kind) {
       return "State its targets";
     case CauseKind::Dynamic:
       return "State the most that it allocates";
+    case CauseKind::StackSwitch:
+      return "If it is done with this stack, say so";
     case CauseKind::Task:
-      return "State its stack";
+      return "State what runs";
     default:
       return "State the most stack that it needs";
   }
@@ -116,18 +129,19 @@ void addCauses(Page& page, const Subject& subject, const std::string& heading,
   if (!alone)
     page.line(heading + ", for " + counted(std::ssize(causes), "cause") + ":", Colour::Bold);
   std::set<std::string_view> rules;
-  for (const uint32_t index : causes.first(std::min(causes.size(), style.mostCauses))) {
-    const Cause& cause = subject.result.causes[index];
-    page.line((alone ? heading + ": " : "  ") + locatedSentence(subject, cause),
+  for (size_t shown = 0; !causes.empty() && shown < style.mostCauses; ++shown) {
+    const Cause& cause = subject.result.causes[causes.front()];
+    const bool withRule = rules.size() < style.mostRules;
+    const size_t alike = withRule ? 1 : countAlike(subject, causes);
+    page.line((alone ? heading + ": " : "  ") + locatedSentence(subject, causes.first(alike)),
               alone ? Colour::Bold : Colour::None);
     addCycle(page, subject, cause, indent);
-    if (!cause.rule.empty() && rules.size() < style.mostRules && rules.insert(cause.rule).second) {
+    if (withRule && !cause.rule.empty() && rules.insert(cause.rule).second) {
       addRule(page, cause, indent, style.mostRuleLines);
     }
+    causes = causes.subspan(alike);
   }
-  if (causes.size() > style.mostCauses) {
-    page.line("  ... and " + std::to_string(causes.size() - style.mostCauses) + " more");
-  }
+  if (!causes.empty()) page.line("  ... and " + std::to_string(causes.size()) + " more");
 }
 
 std::vector<std::string> ruleLines(const Cause& cause) {
@@ -136,6 +150,10 @@ std::vector<std::string> ruleLines(const Cause& cause) {
     lines.push_back(printable(line));
   }
   return lines;
+}
+
+std::string atLeast(Bytes known, bool bounded) {
+  return std::to_string(known) + (bounded ? "" : "+");
 }
 
 Cell verdictCell(Verdict verdict) {

@@ -40,6 +40,8 @@ void addCauses(Page& page, const Subject& subject, const std::string& heading,
 std::vector<std::string> ruleLines(const Cause& cause);
 
 Cell verdictCell(Verdict verdict);
+// "616" for a bound, "616+" for what is only known to be reached.
+std::string atLeast(Bytes known, bool bounded);
 
 // "a, b and 3 more"
 std::string listed(const std::vector<std::string>& shown, size_t total);

@@ -65,7 +65,7 @@ class Explanation {
   std::vector<std::string> details(const Step& step) const {
     std::vector<std::string> lines;
     if (step.function == kNoFunction) return lines;
-    if (std::ranges::count(savings_, step.function, &Saving::function) != 0) {
+    if (step.bytes > 0 && std::ranges::count(savings_, step.function, &Saving::function) != 0) {
       addLocals(lines, subject_.program.functions[step.function]);
     }
     const CallSite* call = subject_.callOf(step);
@@ -78,7 +78,7 @@ class Explanation {
 
   void addLocals(std::vector<std::string>& lines, const Function& function) const {
     // Smaller ones mostly live in registers, or are no news.
-    constexpr Bytes kLeastSize = 12;
+    constexpr Bytes kLeastSize = 16;
     for (const LocalVariable& local : subject_.sources.locals(function.address)) {
       if (local.size < kLeastSize || lines.size() >= most(kMostNames)) break;
       lines.push_back("local " + shortened(local.name, kLongestName) + ": " +
@@ -106,8 +106,8 @@ class Explanation {
     std::ranges::partial_sort_copy(set.functions, deepest, std::greater(), known, known);
     std::vector<std::string> names;
     for (const FunctionId id : deepest) {
-      names.push_back(subject_.functionName(id) + " (" + std::to_string(known(id)) +
-                      (subject_.result.functions[id].bounded ? ")" : "+)"));
+      names.push_back(subject_.functionName(id) + " (" +
+                      atLeast(known(id), subject_.result.functions[id].bounded) + ")");
     }
     lines.push_back("may call " + counted(std::ssize(set.functions), "function") + " " +
                     std::string(evidence(set.method)) + (names.empty() ? "" : ":"));

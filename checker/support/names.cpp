@@ -121,7 +121,12 @@ std::string qualifiedName(std::string_view symbol) {
 
 std::string shortName(std::string_view symbol, size_t width) {
   if (std::string full = printable(demangle(symbol)); full.size() <= width) return full;
-  const std::string name = printable(qualifiedName(symbol));
+  std::string name = printable(qualifiedName(symbol));
+  for (const std::string_view noise : {"(anonymous namespace)::", "__cxx11::", "[abi:cxx11]"}) {
+    for (size_t at = name.find(noise); at != std::string::npos; at = name.find(noise, at)) {
+      name.erase(at, noise.size());
+    }
+  }
   constexpr int kMostLevels = 3;
   std::string folded = name;
   for (int levels = kMostLevels; levels >= 0 && folded.size() > width; --levels) {

@@ -50,6 +50,7 @@ TEST(Names, LoseTheirLeastTellingPartsFirst) {
   EXPECT_EQ(shortName(symbol, 30), "std::vector<...>::push_back");
   EXPECT_EQ(shortName(symbol, 18), "std::...:push_back");
   EXPECT_EQ(shortName("_ZN3BoxISt4pairIiiEElsEi", 24), "Box<...>::operator<<");
+  EXPECT_EQ(shortName("_ZN12_GLOBAL__N_14loadEi", 20), "load");
   EXPECT_EQ(shortName("ééééééééé", 12), "é...ééé");
 }
 
@@ -232,7 +233,7 @@ TEST(Diff, FailsWhenAStackLosesItsBound) {
   const FunctionId tick = after.named("SysTick_Handler");
   after.program.functions[tick].causes = {{CauseKind::Dynamic, tick, 0x201, "allocates"}};
   const std::string text = diff(firmware().solved(), after.solved(), writeDiffText);
-  EXPECT_THAT(text, HasSubstr("main + IRQs  156    ?       ?   2048  fits -> UNPROVEN\n"));
+  EXPECT_THAT(text, HasSubstr("main + IRQs  156  156+       ?   2048  fits -> UNPROVEN\n"));
   EXPECT_THAT(text, HasSubstr("new cause  SysTick_Handler allocates\n"));
   EXPECT_THAT(text, HasSubstr("FAILED: main + IRQs"));
 }

@@ -2,7 +2,7 @@
 // get more of it, and the deepest always keeps enough for its names.
 class Icicle {
   static NAME_WIDTH = 170;
-  static LEAST_WIDTH = 7;
+  static LEAST_WIDTH = 18;
   static MOST_CELLS = 2500;
   static MOST_LEVELS = 400;
 
@@ -97,9 +97,10 @@ class Icicle {
   box(className, x, width, top, bottom, name, note) {
     const height = Math.max(this.y(bottom) - this.y(top), 1);
     const cell = element('div', {className: `cell ${className}`, title: `${name}\n${note}`});
-    if (width >= 36 && height >= 12) cell.append(name);
-    if (width >= 80 && height >= 34) cell.append(element('small', {className: 'clip'}, note));
-    cell.classList.toggle('tall', height >= 19);
+    const upright = width >= 14 && width < 70 && height > Math.max(1.5 * width, 50);
+    if (upright || (width >= 44 && height >= 12)) cell.append(width < 400 ? brief(name) : name);
+    if (width >= 90 && height >= 34) cell.append(element('small', {className: 'clip'}, note));
+    cell.classList.add(upright ? 'upright' : height >= 19 ? 'tall' : height < 4 ? 'thin' : 'flat');
     Object.assign(cell.style, {
       left: `${Math.round(x)}px`, width: `${Math.round(x + width) - Math.round(x)}px`,
       top: `${this.y(top)}px`, height: `${height}px`});
@@ -108,6 +109,7 @@ class Icicle {
   }
 
   drawCall(call, x, width, onDeepest, level) {
+    if (width < 2 * Icicle.LEAST_WIDTH && !onDeepest) return this.drawClosed(call, x, width);
     const children = call.children.filter(child => !child.startsRun);
     // Where a call pushes its return address, callees start below the frame.
     const bottom = children.reduce((most, child) => Math.max(most, child.top),
@@ -130,9 +132,20 @@ class Icicle {
     if (call.next?.startsRun) this.drawCall(call.next, 0, this.width, true, level + 1);
   }
 
+  // A call with all that lies below it as one box, where there is no width to show more.
+  drawClosed(call, x, width) {
+    const cell = this.box('other closed', x, width, call.top, call.end, call.name,
+                          `${counted(call.end - call.top, 'byte')} with its callees`);
+    cell.style.setProperty('--own', `${call.bytes * this.scale}px`);
+    cell.onclick = () => this.zoom(call);
+    this.cells.set(call, cell);
+  }
+
   // Stands for the callees that got no room, or for the further levels of a recursion.
   drawRest(call, hidden, x, width, bottom) {
-    if (hidden.length > 0 && hidden[0].end > bottom && width >= 1) {
+    if (hidden.length === 1 && width >= 4) {
+      this.drawClosed(hidden[0], x, width);
+    } else if (hidden.length > 0 && hidden[0].end > bottom && width >= 4) {
       this.box('rest', x, width, bottom, hidden[0].end, `${number(hidden.length)} more`,
                `down to ${number(hidden[0].end)}`).onclick = () => this.zoom(hidden[0]);
     } else if (call.children.length === 0 && call.end > bottom) {
@@ -145,18 +158,19 @@ class Icicle {
     if (children.length === 0) return [];
     // Tail calls lie over their caller's frame, so part of that is kept clear.
     if (children.every(child => child.top <= call.top) && call.bytes > 0) width *= 0.8;
-    const weights = children.map(child => (child.end - call.top + 8) ** 1.5);
+    const weights = children.map(child => (child.end - child.top + 16) ** 1.3);
     const sum = list => list.reduce((a, b) => a + b, 0);
     let first = width * weights[0] / sum(weights);
     const wanted = onDeepest ? Icicle.NAME_WIDTH + (width - Icicle.NAME_WIDTH) * 0.55 : width * 0.4;
     first = Math.min(width, Math.max(first, wanted, Icicle.LEAST_WIDTH));
 
     // Of many callees, a few drawn legibly say more than all of them as slivers.
+    if (width - first < Icicle.LEAST_WIDTH) return [width];
     const left = width - first;
     const others = weights.slice(1);
-    const fit = Math.max(Math.floor(left / 60), Math.min(3, Math.floor(left / Icicle.LEAST_WIDTH) - 1));
+    const fit = Math.max(Math.floor(left / 50), Math.min(3, Math.floor(left / Icicle.LEAST_WIDTH) - 1));
     const shown = others.slice(0, Math.max(fit, 0));
-    const room = shown.length < others.length ? left - Math.min(56, left / (shown.length + 1)) : left;
+    const room = shown.length < others.length ? left - Math.min(30, left / (shown.length + 1)) : left;
     const total = sum(shown);
     return [first, ...shown.map(weight => room * (weight / total + 1 / shown.length) / 2)];
   }

@@ -12,6 +12,13 @@ const number = value => value.toLocaleString('en-US');
 const atLeast = (value, exact) => exact ? number(value) : value > 0 ? `${number(value)}+` : '?';
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
 
+// For narrow places: "ns::List<int>::add(int)" gives "List::add".
+function brief(name) {
+  if (!name.includes('::') || name.startsWith('<') || name.includes('operator')) return name;
+  for (let last = ''; name !== last;) [last, name] = [name, name.replace(/<[^<>]*>|\([^()]*\)/g, '')];
+  return name.replace(/ const$/, '').split(' ').at(-1).split('::').filter(Boolean).slice(-2).join('::');
+}
+
 // Text from the input only ever becomes a text node.
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

@@ -4,8 +4,9 @@ const pill = (verdict, text = VERDICTS[verdict]) =>
   element('span', {className: `pill ${verdict}`}, text);
 const quiet = text => element('span', {className: 'quiet clip', title: text}, text);
 const button = (text, onclick, className = '') => element('button', {className, onclick}, text);
-const nameButton = (name, onclick) => element('button', {className: 'name', title: name, onclick}, name);
-const functionButton = fn => nameButton(fn.name, () => showFunction(fn, true));
+const nameButton = (name, onclick, text = brief(name)) =>
+  element('button', {className: 'name', title: name, onclick}, text);
+const functionButton = (fn, text) => nameButton(fn.name, () => showFunction(fn, true), text);
 const matcher = input => {
   const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
   return text => words.every(word => text.includes(word));
@@ -105,6 +106,8 @@ function chainRows(calls, current) {
     const name = nameButton(call.name, () => { icicle.zoom(call); icicle.area.focus(); });
     const made = row(number(bytesOf(call, i)), name, call.place, bytesOf(call, i) / largest);
     made.classList.toggle('current', call === current);
+    made.onmouseenter = made.onmouseleave = event =>
+      icicle.cells.get(call)?.classList.toggle('pointed', event.type === 'mouseenter');
     return made;
   });
 }
@@ -119,8 +122,9 @@ function stackExtras(stack) {
                      inBound ? functions[id].place : 'not nested with the others')));
   }
   if (stack.causeCount > 0) {
-    const items = stack.causes.map(index => element('li', {}, data.causes[index].sentence));
-    const left = stack.causeCount - items.length;
+    const sentences = new Set(stack.causes.map(index => data.causes[index].sentence));
+    const items = [...sentences].map(sentence => element('li', {}, sentence));
+    const left = stack.causeCount - stack.causes.length;
     if (left > 0) items.push(element('li', {}, `and ${number(left)} more`));
     parts.push(element('h3', {}, `No bound, for ${counted(stack.causeCount, 'cause')}`),
                element('ul', {}, ...items));
@@ -172,7 +176,8 @@ function listFunctions() {
   byId('count').textContent =
     (found === table.sorted ? '' : `${number(found.length)} of `) + number(functions.length);
   const render = fn => element('tr', {},
-    element('td', {}, functionButton(fn)), element('td', {className: 'quiet'}, fn.place),
+    element('td', {}, functionButton(fn, fn.name)),
+    element('td', {className: 'quiet'}, fn.place),
     element('td', {}, atLeast(fn.frame, fn.frameKnown)),
     element('td', {}, atLeast(fn.known, fn.bounded)));
   paged(byId('functions'), found, 20, render,
@@ -188,15 +193,16 @@ function callList(title, calls, bytesOf) {
 function showFunction(fn, reveal) {
   const callees = calleesOf(fn), callers = callersOf(fn);
   const toTree = () => { showTreeOf(fn); byId('tree-section').scrollIntoView(); icicle.area.focus(); };
-  const causes = data.causes.filter(cause => cause.function === fn.id).slice(0, 5);
-  const sentences = causes.length > 0 ? causes.map(cause => cause.sentence)
+  const causes = data.causes.filter(cause => cause.function === fn.id);
+  const sentences = causes.length > 0 ? new Set(causes.map(cause => cause.sentence))
                                       : fn.cause ? [`${fn.name} ${fn.cause}`] : [];
   byId('details').replaceChildren(
     element('h3', {}, fn.name),
     element('p', {className: 'quiet'}, [fn.place, fn.address, fn.symbol].filter(Boolean).join(' · ')),
     element('p', {className: 'facts'},
             `Frame ${atLeast(fn.frame, fn.frameKnown)}, bound ${atLeast(fn.known, fn.bounded)}`),
-    ...sentences.map(text => element('p', {className: 'facts'}, pill('unproven', 'cause'), ` ${text}`)),
+    ...[...sentences].map(text =>
+      element('p', {className: 'facts'}, pill('unproven', 'cause'), ` ${text}`)),
     button('Show its call tree', toTree),
     ...callList(`${counted(callees.length, 'callee')}, by the depth that each reaches`, callees,
                 call => atLeast(call.depth + call.fn.known, call.fn.bounded)),
