@@ -32,6 +32,14 @@ target_include_directories(stackcheck_library PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(stackcheck_library SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(stackcheck_library PUBLIC
   ${llvm_libraries} ${RE2_LIBRARY} ${ELF_LIBRARY} CLI11::CLI11 Threads::Threads)
+# checker/image/dwarf/llvm_guards.cpp says why.
+foreach(symbol
+    _ZNK4llvm13DataExtractor10getULEB128EPmPNS_5ErrorE
+    _ZNK4llvm13DataExtractor10getSLEB128EPmPNS_5ErrorE
+    _ZNK4llvm13DataExtractor11getUnsignedEPmjPNS_5ErrorE
+    _ZN4llvm14DWARFFormValue12extractValueERKNS_18DWARFDataExtractorEPmNS_5dwarf10FormParamsEPKNS_12DWARFContextEPKNS_9DWARFUnitE)
+  target_link_options(stackcheck_library INTERFACE LINKER:--wrap=${symbol},-u,__wrap_${symbol})
+endforeach()
 set_source_files_properties(checker/support/version.cpp PROPERTIES
   COMPILE_DEFINITIONS STACKCHECK_VERSION="${PROJECT_VERSION}")
 

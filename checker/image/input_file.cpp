@@ -63,19 +63,19 @@ bool InputFile::isBitcode() const {
 
 bool InputFile::isElf() const { return asText(bytes).starts_with("\177ELF"); }
 
-InputFile openInput(const std::string& path) {
+InputFile openInput(const std::string& path, const std::string& label) {
   namespace fs = llvm::sys::fs;
   fs::file_status status;
   if (const std::error_code error = fs::status(path, status)) {
-    throw InputError(path, error.message());
+    throw InputError(label, error.message());
   }
-  if (fs::is_directory(status)) throw InputError(path, "a directory, not an ELF file");
-  if (!fs::is_regular_file(status)) throw InputError(path, "not a regular file");
+  if (fs::is_directory(status)) throw InputError(label, "a directory, not an ELF file");
+  if (!fs::is_regular_file(status)) throw InputError(label, "not a regular file");
   auto buffer = llvm::WritableMemoryBuffer::getFile(path);
-  if (!buffer) throw InputError(path, buffer.getError().message());
+  if (!buffer) throw InputError(label, buffer.getError().message());
   const MutableBytes bytes(reinterpret_cast<uint8_t*>((*buffer)->getBufferStart()),
                            (*buffer)->getBufferSize());
-  return {path, bytes, std::move(*buffer)};
+  return {label, bytes, std::move(*buffer)};
 }
 
 void refuseInput(const InputFile& file) { throw InputError(file.path, describe(file)); }

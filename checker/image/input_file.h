@@ -19,7 +19,9 @@ struct InputFile {
   bool isElf() const;
 };
 
-InputFile openInput(const std::string& path);
+// `label` stands for the path in messages.
+InputFile openInput(const std::string& path, const std::string& label);
+inline InputFile openInput(const std::string& path) { return openInput(path, path); }
 
 // Throws an InputError that says what this file is, when it isn't ELF.
 [[noreturn]] void refuseInput(const InputFile& file);

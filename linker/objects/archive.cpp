@@ -84,8 +84,8 @@ void Archive::indexMembers() {
 }
 
 InputFile Archive::open(const Member& member) const {
-  if (thin_) return openInput(member.name);
-  return {file_.path + "(" + member.name + ")", member.bytes, file_.storage};
+  const std::string label = file_.path + "(" + member.name + ")";
+  return thin_ ? openInput(member.name, label) : InputFile{label, member.bytes, file_.storage};
 }
 
 std::optional<InputFile> Archive::takeDefining(std::string_view symbol) {

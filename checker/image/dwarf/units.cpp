@@ -56,8 +56,9 @@ void Units::open(const Module& module) {
     sections[section.name.substr(1)] = llvm::MemoryBuffer::getMemBuffer(asText(bytes), "", false);
   }
   if (!sections.contains("debug_info")) return;
+  const auto noteDamage = [this](llvm::Error error) { damaged_ |= errorToBool(std::move(error)); };
   contexts_.push_back(
-      llvm::DWARFContext::create(sections, wordSize_, true, ignoreError, ignoreError));
+      llvm::DWARFContext::create(sections, wordSize_, true, noteDamage, ignoreError));
   for (const auto& unit : contexts_.back()->compile_units()) {
     if (unit->getAddressByteSize() == wordSize_) units_.push_back({unit.get(), module.bias});
   }

@@ -24,6 +24,8 @@ class Units {
   explicit Units(const Image& image);
 
   unsigned wordSize() const { return wordSize_; }
+  // LLVM could only half open some unit, and would crash on its location lists.
+  bool damaged() const { return damaged_; }
   std::deque<Unit>& all();
   Unit* unitAt(Address address);
   // The out-of-line function whose code holds this address.
@@ -45,6 +47,7 @@ class Units {
   std::vector<Address> functionEnds_;
 
   bool opened_ = false;
+  bool damaged_ = false;
   std::vector<std::unique_ptr<llvm::DWARFContext>> contexts_;
   std::deque<Unit> units_;
   std::optional<RangeIndex<Unit*>> index_;

@@ -142,7 +142,7 @@ class Collector {
 std::vector<Variable> variablesAt(Units& units, Address address) {
   Unit* unit = units.unitAt(address);
   const Die function = unit == nullptr ? Die() : units.functionAt(*unit, address);
-  if (!function) return {};
+  if (!function || units.damaged()) return {};
   return Collector(units, *unit).run(function);
 }
 
