@@ -14,6 +14,8 @@
 namespace stackcheck {
 namespace {
 
+using CauseKey = std::pair<CauseKind, std::string>;
+
 // What stays of a symbol from one build to the next.
 std::string lastingName(std::string_view symbol) {
   const llvm::StringRef stem = withoutCloneSuffix(symbol);
@@ -89,8 +91,9 @@ class Version {
     return {judged.verdict, judged.known, judged.bounded, subject.program.stacks[stack].limit};
   }
 
-  std::pair<CauseKind, llvm::StringRef> keyOf(const Cause& cause) const {
-    return {cause.kind, cause.function == kNoFunction ? "" : keyOf(cause.function)};
+  CauseKey keyOf(const Cause& cause) const {
+    if (cause.function == kNoFunction) return {cause.kind, ""};
+    return {cause.kind, lastingName(subject.program.functions[cause.function].name)};
   }
 
   const Subject& subject;
@@ -103,7 +106,9 @@ class Version {
 class Comparer {
  public:
   Comparer(const Subject& before, const Subject& after, const llvm::StringSet<>& shared)
-      : old_(before, shared), new_(after, shared) {}
+      : old_(before, shared), new_(after, shared) {
+    for (const Cause& cause : before.result.causes) oldCauses_.insert(old_.keyOf(cause));
+  }
 
   Comparison run() const {
     Comparison comparison = {old_.subject.program.name, new_.subject.program.name, stackChanges(),
@@ -148,11 +153,12 @@ class Comparer {
     change.before = old_.side(oldStack);
     if (before.known != after.known)
       change.contributions = contributions(before.chain, after.chain);
-    std::set<std::pair<CauseKind, llvm::StringRef>> seen;
-    for (const uint32_t i : before.causes) seen.insert(old_.keyOf(old_.subject.result.causes[i]));
+    std::set<CauseKey> seen;
     for (const uint32_t i : after.causes) {
       const Cause& cause = new_.subject.result.causes[i];
-      if (!seen.insert(new_.keyOf(cause)).second) continue;
+      const CauseKey key = new_.keyOf(cause);
+      // The old stack's own list may have been cut short, so the whole program's stands in for it.
+      if ((!before.bounded && oldCauses_.contains(key)) || !seen.insert(key).second) continue;
       change.newCauses.push_back(new_.subject.causeSentence(cause));
     }
   }
@@ -207,6 +213,7 @@ class Comparer {
 
   Version old_;
   Version new_;
+  std::set<CauseKey> oldCauses_;
 };
 
 }  // namespace

@@ -17,6 +17,8 @@ namespace {
 using llvm::json::Array;
 using llvm::json::Object;
 
+// Code scanning services refuse files far larger than this makes.
+constexpr size_t kMostResults = 5000;
 constexpr size_t kMostSteps = 200;
 constexpr std::string_view kOverRule = "over";
 
@@ -52,14 +54,19 @@ class SarifReport {
     json_.attribute("tool", Object{{"driver", Object{{"name", "stackcheck"},
                                                      {"version", jsonText(version())},
                                                      {"rules", rules()}}}});
+    size_t count = 0;
     json_.attributeArray("results", [&] {
       for (const size_t stack : subject_.stacksWorstFirst()) {
-        if (subject_.result.stacks[stack].verdict == Verdict::Over) json_.value(overflow(stack));
+        const bool over = subject_.result.stacks[stack].verdict == Verdict::Over;
+        if (over && count++ < kMostResults) json_.value(overflow(stack));
       }
-      for (const Cause& cause : subject_.result.causes) json_.value(unknown(cause));
+      for (const Cause& cause : subject_.result.causes) {
+        if (count++ < kMostResults) json_.value(unknown(cause));
+      }
     });
     json_.attributeObject("properties", [&] {
       json_.attribute("verdict", jsonText(verdictName(subject_.result.verdict)));
+      if (count > kMostResults) json_.attribute("omittedResults", count - kMostResults);
       jsonTexts(json_, "assumptions", subject_.program.assumptions);
     });
   }

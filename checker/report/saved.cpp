@@ -49,6 +49,9 @@ class Reader {
       saved_.program.functions[call.caller].calls.push_back({.target = functionAt(call.target)});
     }
     forEach(report, "stacks", [&](const Object& stack) { addStack(stack); });
+    if (report.get("causes") != nullptr) {
+      forEach(report, "causes", [&](const Object& each) { saved_.result.causes.push_back(cause(each)); });
+    }
     return std::move(saved_);
   }
 

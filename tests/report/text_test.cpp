@@ -259,6 +259,21 @@ TEST(Diff, ReadsASavedReportAsTheAnalysisItself) {
               Not(HasSubstr("FAILED")));
 }
 
+TEST(Diff, FindsNoNewCauseWhereASavedListWasCut) {
+  Sample sample;
+  const FunctionId hub = sample.function("hub", 8);
+  for (int i = 0; i < 330; ++i) {
+    const FunctionId id = sample.function("f" + std::to_string(i), 8);
+    sample.program.functions[id].causes = {{CauseKind::Dynamic, id, 0x100, "allocates"}};
+    sample.call(hub, id);
+    sample.stack(hub, std::nullopt);
+  }
+  const std::string json = sample.render(writeJson);
+  ASSERT_NE(json.find("\"more_causes\""), std::string::npos);
+  const auto saved = parseSavedReport(json, "fw.elf");
+  EXPECT_EQ(compare({saved->program, saved->result, sample}, sample.solved()).unchangedStacks, 330);
+}
+
 TEST(Diff, RefusesWhatIsNoReport) {
   const std::pair<std::string, const char*> cases[] = {
       {"{}", "\"schema\" is missing or malformed"},
