@@ -3,11 +3,13 @@
 // A component that doesn't grow is a single function or a loop of tail calls. One that grows is
 // bounded if every growing cycle in it passes a function with a stated depth. A chain through it is
 // then a series of hops from one stated function to the next, at most depth(s) of them from each s,
-// and the last visit takes an exit in place of its hop.
+// and the last visit takes an exit in place of its hop. That sum is safe for any tangle, and
+// ring.cpp does better where the hops come in a fixed order.
 #include "checker/solve/bounds.h"
 
 #include <map>
 #include <queue>
+#include <set>
 
 namespace stackcheck {
 
@@ -142,23 +144,69 @@ void Bounds::solveStated(uint32_t component, const Components& unstated) {
   std::ranges::copy_if(components_[component], std::back_inserter(stated), isStated);
   std::ranges::for_each(stated, seedBoth);
 
-  const Bytes bound = boundStated(component, stated);
-  for (const NodeId node : components_[component]) {
-    known_[node] = isStated(node)
-                       ? bound
-                       : std::max(exits_[node].bytes, addBytes(detours_[node].bytes, bound));
+  StatedRecursion& recursion = stated_[component];
+  recursion.heads = ringOf(stated, unstated);
+  if (recursion.heads.empty()) {
+    boundTangle(stated, recursion);
+  } else {
+    boundRing(recursion);
+  }
+  for (const NodeId node : unstated.members) {
+    // All the stated functions of a tangle have one bound, and in a ring only one can come next.
+    const Bytes bound = known_[recursion.ring ? nextStated_[node] : stated.front()];
+    known_[node] = std::max(exits_[node].bytes, addBytes(detours_[node].bytes, bound));
   }
 }
 
-// The bound of every stated function of the component.
-Bytes Bounds::boundStated(uint32_t component, Nodes stated) {
+// The stated nodes in call order, if each leads to just one and no function has two.
+std::vector<NodeId> Bounds::ringOf(Nodes stated, const Components& unstated) {
+  const uint32_t component = componentOf_[stated.front()];
+  nextStated_.resize(graph_.nodes.size(), kNoNode);
+  const auto leadsToOne = [&](Nodes nodes) {
+    NodeId only = kNoNode;
+    for (const NodeId node : nodes) {
+      for (const EdgeId edge : graph_.edgesOf(node)) {
+        const NodeId to = graph_.edges[edge].to;
+        if (componentOf_[to] != component) continue;
+        const NodeId next = graph_.nodes[to].hasStatedDepth ? to : nextStated_[to];
+        if (only != kNoNode && next != kNoNode && next != only) return false;
+        only = std::min(only, next);
+      }
+    }
+    for (const NodeId node : nodes) nextStated_[node] = only;
+    return true;
+  };
+  for (uint32_t part = 0; part < unstated.size(); ++part) {
+    if (!leadsToOne(unstated[part])) return {};
+  }
+  std::vector<NodeId> ring;
+  std::set<FunctionId> functions;
+  for (NodeId node = stated.front(); ring.size() < stated.size(); node = nextStated_[node]) {
+    if (!leadsToOne({&node, 1}) || !functions.insert(graph_.nodes[node].function).second) return {};
+    ring.push_back(node);
+  }
+  return ring;
+}
+
+void Bounds::boundRing(StatedRecursion& recursion) {
+  std::vector<RingMember> members;
+  members.reserve(recursion.heads.size());
+  for (const NodeId head : recursion.heads) {
+    members.push_back({depthOf(head), hopOf(head), exits_[head].bytes});
+  }
+  recursion.ring = solveRing(members);
+  for (size_t index = 0; index < members.size(); ++index) {
+    known_[recursion.heads[index]] = recursion.ring->walks[index].bytes;
+  }
+}
+
+void Bounds::boundTangle(Nodes stated, StatedRecursion& recursion) {
   // Copies of one function share its stated depth.
   std::map<FunctionId, NodeId> heads;
   for (const NodeId node : stated) {
     NodeId& head = heads.try_emplace(graph_.nodes[node].function, node).first->second;
     if (hopOf(node) > hopOf(head)) head = node;
   }
-  StatedRecursion& recursion = stated_[component];
   const auto gain = [&](NodeId node) {
     return exits_[node].bytes - hopOf(heads[graph_.nodes[node].function]);
   };
@@ -167,11 +215,10 @@ Bytes Bounds::boundStated(uint32_t component, Nodes stated) {
   Bytes bound = exits_[recursion.last].bytes;
   for (const auto& [function, head] : heads) {
     const bool last = function == graph_.nodes[recursion.last].function;
-    const int64_t hops = program_.functions[function].recursionDepth - (last ? 1 : 0);
-    bound = addBytes(bound, multiplyBytes(hopOf(head), hops));
+    bound = addBytes(bound, multiplyBytes(hopOf(head), depthOf(head) - (last ? 1 : 0)));
     recursion.heads.push_back(head);
   }
-  return bound;
+  for (const NodeId node : stated) known_[node] = bound;
 }
 
 void Bounds::findCulprit(uint32_t component) {

@@ -6,6 +6,7 @@
 
 #include "checker/model/result.h"
 #include "checker/solve/components.h"
+#include "checker/solve/ring.h"
 
 namespace stackcheck {
 
@@ -34,23 +35,33 @@ class Bounds {
   using Routes = std::vector<Route>;
   enum class Shape : uint8_t { Plain, StatedRecursion, OpenRecursion };
   struct StatedRecursion {
-    // Of each stated function, the node with the longest hop.
+    // Of each stated function, the node with the longest hop. In a ring they are in call order.
     std::vector<NodeId> heads;
+    // In a tangle, the node whose exit ends the deepest chain.
     NodeId last = kNoNode;
+    // Set for a ring, in which each head leads to just one other. It runs parallel to `heads`.
+    std::optional<RingBounds> ring;
   };
 
   void solveComponent(uint32_t component);
   void solveOpen(uint32_t component);
   void solveStated(uint32_t component, const Components& unstated);
-  Bytes boundStated(uint32_t component, Nodes stated);
+  std::vector<NodeId> ringOf(Nodes stated, const Components& unstated);
+  void boundRing(StatedRecursion& recursion);
+  void boundTangle(Nodes stated, StatedRecursion& recursion);
   void findCulprit(uint32_t component);
   template <typename Below>
   void seed(NodeId node, Bytes own, Routes& routes, Below below) const;
   void spread(Nodes nodes, Routes& routes);
 
+  int64_t depthOf(NodeId node) const {
+    return program_.functions[graph_.nodes[node].function].recursionDepth;
+  }
   Bytes hopOf(NodeId node) const { return std::max<Bytes>(detours_[node].bytes, 0); }
   NodeId follow(NodeId node, const Routes& routes, size_t lastStep, Chain& chain) const;
-  NodeId appendLevels(NodeId first, Chain& chain) const;
+  Step levelsOf(NodeId head, Bytes each, int64_t levels) const;
+  NodeId appendRing(NodeId first, const StatedRecursion& recursion, Chain& chain) const;
+  NodeId appendTangle(NodeId first, const StatedRecursion& recursion, Chain& chain) const;
 
   const Program& program_;
   const CallGraph& graph_;
@@ -64,6 +75,8 @@ class Bounds {
   Routes exits_;
   // In a stated recursion, the longest route to a stated function. In an open one, a second guess.
   Routes detours_;
+  // In a ring, the stated function that the node leads to.
+  std::vector<NodeId> nextStated_;
   std::unordered_map<uint32_t, StatedRecursion> stated_;
   NodeSet unsettled_;
 };

@@ -24,24 +24,31 @@ NodeId Bounds::follow(NodeId node, const Routes& routes, size_t lastStep, Chain&
   return kNoNode;
 }
 
-// Adds a step for the hops of each stated function, and returns the one whose exit follows.
-NodeId Bounds::appendLevels(NodeId first, Chain& chain) const {
-  const StatedRecursion& recursion = stated_.at(componentOf_[first]);
+Step Bounds::levelsOf(NodeId head, Bytes each, int64_t levels) const {
+  const uint32_t call = graph_.edges[detours_[head].edge].call;
+  return {graph_.nodes[head].function, multiplyBytes(each, levels), call,
+          std::max<int64_t>(levels, 1)};
+}
+
+// This and the next add the hops of a recursion, and return the node whose exit follows.
+NodeId Bounds::appendRing(NodeId first, const StatedRecursion& recursion, Chain& chain) const {
+  const RingBounds& ring = *recursion.ring;
+  const auto index = std::ranges::find(recursion.heads, first) - recursion.heads.begin();
+  size_t hops = ring.walks[index].hops;
+  if (ring.wholeLaps == 1) hops += recursion.heads.size();
+  if (ring.wholeLaps > 1) chain.push_back(levelsOf(first, ring.lap, ring.wholeLaps));
+  NodeId node = first;
+  for (; hops > 0; --hops) node = follow(node, detours_, chain.max_size(), chain);
+  return node;
+}
+
+NodeId Bounds::appendTangle(NodeId first, const StatedRecursion& recursion, Chain& chain) const {
   const auto functionOf = [&](NodeId node) { return graph_.nodes[node].function; };
   std::vector<NodeId> heads = recursion.heads;
   std::ranges::rotate(heads, std::ranges::find(heads, functionOf(first), functionOf));
   for (const NodeId head : heads) {
-    const FunctionId function = functionOf(head);
-    const int64_t levels = program_.functions[function].recursionDepth -
-                           (function == functionOf(recursion.last) ? 1 : 0);
-    if (heads.size() == 1 && levels == 0) break;
-    if (heads.size() == 1 && levels == 1 && detours_[head].bytes >= 0) {
-      follow(head, detours_, chain.max_size(), chain);
-      break;
-    }
-    const uint32_t call = graph_.edges[detours_[head].edge].call;
-    chain.push_back(
-        {function, multiplyBytes(hopOf(head), levels), call, std::max<int64_t>(levels, 1)});
+    const bool last = functionOf(head) == functionOf(recursion.last);
+    chain.push_back(levelsOf(head, hopOf(head), depthOf(head) - (last ? 1 : 0)));
   }
   return recursion.last;
 }
@@ -54,7 +61,10 @@ void Bounds::appendChain(NodeId node, size_t mostSteps, Chain& chain) const {
     const uint32_t component = componentOf_[node];
     if (shapes_[component] == Shape::StatedRecursion && graph_.nodes[node].hasStatedDepth) {
       if (chain.size() + components_[component].size() > lastStep) break;
-      node = follow(appendLevels(node, chain), exits_, lastStep, chain);
+      const StatedRecursion& recursion = stated_.at(component);
+      node = recursion.ring ? appendRing(node, recursion, chain)
+                            : appendTangle(node, recursion, chain);
+      node = follow(node, exits_, lastStep, chain);
     } else {
       node = follow(node, known_[node] == exits_[node].bytes ? exits_ : detours_, lastStep, chain);
     }

@@ -221,6 +221,27 @@ TEST(SolveProperty, StatingTheDepthsAskedForLeavesNoRecursion) {
   }
 }
 
+TEST(SolveProperty, IsExactOnASimpleCycleHoweverManyDepthsAreStated) {
+  for (unsigned seed = 0; seed < 2000; ++seed) {
+    RandomPrograms random(seed);
+    const FunctionId size = 1 + random.below(5);
+    Program program;
+    for (FunctionId id = 0; id < size; ++id) {
+      program.functions.push_back(
+          {.frame = 50 + random.below(300),
+           .calls = {{.depth = random.below(50), .target = (id + 1) % size}},
+           .recursionDepth = random.below(4) + (id == 0 ? 1 : 0)});
+      program.stacks.push_back({.entry = id});
+    }
+    const Result result = solve(program);
+    for (FunctionId id = 0; id < size; ++id) {
+      ASSERT_EQ(result.stacks[id].known, BruteForce(program, id, 10).deepest) << seed;
+      ASSERT_THAT(functionsOf(result.stacks[id].chain),
+                  testing::Not(testing::Contains(kNoFunction)));
+    }
+  }
+}
+
 TEST(Solve, AsksForTheFunctionThatBreaksEveryCycle) {
   Program program =
       programOf({8, 16, 32, 64, 100}, {{0, 1}, {1, 2}, {2, 1}, {2, 3}, {3, 2}, {3, 4}});
