@@ -1,6 +1,7 @@
 #include "checker/report/fold.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "checker/support/text.h"
@@ -23,6 +24,27 @@ std::vector<size_t> largestSteps(std::span<const Step> chain, size_t count) {
                             [&](size_t i) { return std::pair(-chain[i].bytes, i); });
   order.resize(count);
   return order;
+}
+
+std::vector<HandlerShare> foldShares(std::span<const Share> shares) {
+  std::vector<HandlerShare> folded;
+  std::map<std::pair<FunctionId, bool>, size_t> positions;
+  for (const Share& share : shares) {
+    const auto [found, added] =
+        positions.try_emplace({share.handler, share.counted}, folded.size());
+    if (added) {
+      folded.push_back({share});
+      continue;
+    }
+    HandlerShare& same = folded[found->second];
+    same.known =
+        share.counted ? addBytes(same.known, share.known) : std::max(same.known, share.known);
+    same.vectors += share.handler != kNoFunction;
+  }
+  std::ranges::stable_sort(folded, std::greater(), [](const Share& share) {
+    return std::pair(share.counted, share.known);
+  });
+  return folded;
 }
 
 Chain foldChain(std::span<const Step> chain, size_t most) {

@@ -14,6 +14,14 @@ Chain foldChain(std::span<const Step> chain, size_t most);
 // The positions of up to `count` steps that are functions and take any stack, largest first.
 std::vector<size_t> largestSteps(std::span<const Step> chain, size_t count);
 
+// A handler that serves several vectors has one share for each. Here they are one, with their
+// total.
+struct HandlerShare : Share {
+  int64_t vectors = 1;
+};
+// Those in the bound come first, each kind by falling size.
+std::vector<HandlerShare> foldShares(std::span<const Share> shares);
+
 Bytes totalBytes(std::span<const Step> chain);
 
 }  // namespace stackcheck

@@ -70,7 +70,7 @@ class PageData {
       json_.value(llvm::json::Array{indexOf(step.function), step.bytes, subject_.stepName(step),
                                     place(subject_.locate(step)), step.call.has_value()});
     });
-    jsonList(json_, "shares", judged.shares, [&](const Share& share) {
+    jsonList(json_, "shares", foldShares(judged.shares), [&](const Share& share) {
       json_.value(llvm::json::Array{indexOf(share.handler), share.known, share.counted});
     });
     jsonList(json_, "causes", llvm::ArrayRef(judged.causes).take_front(kMostCausesOfStack),

@@ -16,7 +16,7 @@ void writeQuestions(Output& out, const Subject& subject) {
     out << "# " << name << " has no open questions.\n";
     return;
   }
-  out << "# The open questions of " << name << ". The check fails until each is answered.\n";
+  out << "# The open questions of " << name << ". Replace each \"?\" with its answer.\n";
   for (const auto& [rule, causes] : causesByRule) {
     out << '\n';
     for (const Cause* cause : causes) {

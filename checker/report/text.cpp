@@ -183,28 +183,26 @@ class TextReport {
   void addThreadAndHandlers(size_t index, const ChainStyle& style) {
     const auto pieces = piecesOf(subject_.program.stacks[index], judged(index).chain);
     if (!pieces.empty()) addSteps(pieces.front(), style);
-    addShares(judged(index).shares);
+    addShares(foldShares(judged(index).shares));
     if (style.markOutOf == 0 || pieces.size() < 2) return;
     page_.line("  The deepest of them:");
     addSteps(*std::ranges::max_element(pieces.begin() + 1, pieces.end(), {}, totalBytes),
              {.mostSteps = sideSteps(), .markOutOf = style.markOutOf});
   }
 
-  void addShares(std::vector<Share> shares) {
-    std::ranges::stable_sort(shares, std::greater(), [](const Share& share) {
-      return std::pair(share.counted, share.known);
-    });
+  void addShares(const std::vector<HandlerShare>& shares) {
     Bytes total = 0;
     for (const Share& share : shares) total = addBytes(total, share.counted ? share.known : 0);
     page_.line("  Handlers add " + counted(total, "byte") + ", with what is saved on entry:");
 
     const size_t shown = take(shares.size(), allowance_.shares);
     std::vector<Row> rows;
-    for (const Share& share : std::span(shares).first(shown)) {
+    for (const HandlerShare& share : std::span(shares).first(shown)) {
       const std::string bytes = atLeast(share.known, share.bounded);
       const Step step = {.function = share.handler, .label = "saved state"};
       rows.push_back({{share.counted ? bytes : "(" + bytes + ")"},
-                      {subject_.stepName(step)},
+                      {subject_.stepName(step) +
+                       (share.vectors > 1 ? " (" + counted(share.vectors, "vector") + ")" : "")},
                       {place(subject_.locate(step)), Colour::Dim},
                       {share.counted ? "" : "not nested with the others", Colour::Dim}});
       if (share.counted) total -= share.known;

@@ -30,7 +30,7 @@ class Sample : public SourceMap {
   Program program;
   Result result;
   std::string file = "/src/work.c";
-  std::string rule = "[[recursion]]\nfunction = \"print_value\"\n# depth = ...\n";
+  std::string rule = "[[recursion]]\nfunction = \"print_value\"\ndepth = \"?\"\n";
 };
 
 // A main stack with handlers that fits, a task that is over, and one that recurses.

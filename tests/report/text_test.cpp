@@ -101,7 +101,7 @@ json_task has no bound: print_value calls itself, 88 bytes a level (work.c:91).
   State the most levels in stackcheck.toml:
     [[recursion]]
     function = "print_value"
-    # depth = ...
+    depth = "?"
 
 Assumed:
   No task is created at run time.
@@ -119,6 +119,14 @@ main + IRQs uses at most 156 bytes, 1892 under its limit (from __stack_size):
     76  UART_Handler     work.c:30
   (44)  SysTick_Handler  work.c:20  not nested with the others
 )"));
+}
+
+TEST(Text, ListsAHandlerOfSeveralVectorsOnce) {
+  Sample sample = firmware();
+  sample.program.stacks.resize(1);
+  Layer& layer = sample.program.stacks.front().layers.front();
+  layer = {std::vector(3, layer.additions.front()), 3};
+  EXPECT_THAT(sample.text(), HasSubstr(":\n  132  SysTick_Handler (3 vectors)  work.c:20\n\n"));
 }
 
 TEST(Text, AddsTheReturningChainToOneThatAborts) {

@@ -114,7 +114,7 @@ function chainRows(calls, current) {
 
 function stackExtras(stack) {
   const parts = [];
-  const shares = stack.shares.filter(([id]) => id >= 0).sort((a, b) => b[2] - a[2] || b[1] - a[1]);
+  const shares = stack.shares.filter(([id]) => id >= 0);
   if (shares.length > 0) {
     parts.push(element('h3', {}, 'Handlers, with what is saved on entry'),
                paged(element('div'), shares, 20, ([id, bytes, inBound]) =>
