@@ -28,6 +28,12 @@ Reg nameRegister(std::string_view name) {
   return {};
 }
 
+// libgcc's unwinder holds code for all 32 double registers on any core with Thumb-2.
+Target withUnwinderCode(Target target) {
+  target.features += ",+vfp3";
+  return target;
+}
+
 // SYSm numbers of Cortex-M's special registers.
 enum Special { kLastStatus = 3, kMsp = 8, kPsp = 9, kControl = 20 };
 
@@ -94,11 +100,10 @@ std::vector<Translator::Rule> ArmTranslator::rules() {
       {"t2CLRM", &T::clearList},
       {"[DI]SB DMB DBG CLREX PL[DI]* MCR* CDP* t2[DI]SB t2DMB t2DBG t2CLREX t2PL[DI]* t2MCR* "
        "t2CDP* "
-       "VMSR* VLLDM* LDC*_OFFSET t2LDC*_OFFSET",
+       "VMSR* VLLDM*",
        &T::nothing},
-      // Stores to another mode's stack, transfers of a length that only a coprocessor knows, and
-      // the unprivileged halfword forms.
-      {"SRS* t2SRS* LDC* STC* t2LDC* t2STC* LDR*HT[ir] LDRSBT[ir] STRHT[ir]", &T::refuses},
+      // Stores to another mode's stack, and the unprivileged halfword forms.
+      {"SRS* t2SRS* LDR*HT[ir] LDRSBT[ir] STRHT[ir]", &T::refuses},
 
       {"tLDRspi tSTRspi t2LDREX t2STREX", &T::transfer, kWords},
       {"tLDRi tLDR[BH]i tSTRi tSTR[BH]i", &T::transfer, kScaled},
@@ -113,6 +118,7 @@ std::vector<Translator::Rule> ArmTranslator::rules() {
        &T::transferList},
       {"SWP SWPB", &T::swap},
       {"VLDR_* VSTR_*", &T::transferSystem},
+      {"LDC* STC* t2LDC* t2STC*", &T::transferCoprocessor},
       {"VLSTM*", &T::saveLazily},
       {"VLD[1-4]* VST[1-4]*", &T::transferStructures},
       {"MVE_VLD* MVE_VST*", &T::transferMve},
@@ -128,7 +134,8 @@ std::vector<Translator::Rule> ArmTranslator::rules() {
   };
 }
 
-ArmTranslator::ArmTranslator(const Target& target) : Translator(target, nameRegister, rules()) {}
+ArmTranslator::ArmTranslator(const Target& target)
+    : Translator(withUnwinderCode(target), nameRegister, rules()) {}
 
 unsigned ArmTranslator::lengthOf(std::span<const uint8_t> bytes, Context context) const {
   const bool narrow = (context.lowAddressBits & 1) && (bytes.size() < 2 || bytes[1] < 0xe8);

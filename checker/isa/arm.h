@@ -47,6 +47,9 @@ class ArmTranslator final : public Translator {
   void applyRuleUnder(Condition condition);
 
   bool isThumb() const { return context_.lowAddressBits & 1; }
+  unsigned field(unsigned lowest, unsigned bits) const {
+    return encoding_ >> lowest & ((1U << bits) - 1);
+  }
   Value pc() const { return fromHere(isThumb() ? 4 : 8); }
   Value alignedPc() const { return fromHere(pc().constant - (context_.lowAddressBits & 2)); }
   Value read(unsigned index) const { return in_[index].reg.kind == Reg::Pc ? pc() : input(index); }
@@ -97,6 +100,7 @@ class ArmTranslator final : public Translator {
   void transferList();
   void swap();
   void transferSystem();
+  void transferCoprocessor();
   void saveLazily();
   void transferStructures();
   void transferMve();

@@ -193,6 +193,17 @@ void ArmTranslator::transferSystem() {
   finishAccess(access);
 }
 
+// ldc and stc move as many words as the coprocessor wants.
+void ArmTranslator::transferCoprocessor() {
+  const auto base = static_cast<Register>(field(16, 4));
+  const int64_t offset = int64_t{field(0, 8)} * (field(23, 1) ? 4 : -4);
+  const bool stores = !field(20, 1);
+  const bool writesBack = field(21, 1);
+  if (base == 15 && (stores || writesBack)) return unsupported();
+  if (stores) clobber({base, field(24, 1) ? offset : 0, Op::kRepeated}, 4);
+  if (writesBack) advance(base, offset);
+}
+
 void ArmTranslator::saveLazily() {
   constexpr unsigned kFloatingPointContext = 0x88;
   clobber(at(read(0)), kFloatingPointContext);
@@ -200,9 +211,6 @@ void ArmTranslator::saveLazily() {
 
 // Neon's vld1 to vld4 and vst1 to vst4. The encoding is far more regular than LLVM's operands.
 void ArmTranslator::transferStructures() {
-  const auto field = [&](unsigned lowest, unsigned bits) {
-    return encoding_ >> lowest & ((1U << bits) - 1);
-  };
   // By the type field: how many registers move, and how many they span.
   static constexpr std::array<uint8_t, 16> kCounts{4, 4, 4, 4, 3, 3, 3, 1, 2, 2, 2};
   static constexpr std::array<uint8_t, 16> kSpans{4, 7, 4, 4, 3, 5, 3, 1, 2, 3, 2};

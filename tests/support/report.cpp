@@ -63,7 +63,9 @@ ReportedFunction readFunction(const Object& function, const Object& report) {
           function.getInteger("frame"),
           function.getInteger("bound"),
           list(function, "calls", readCall),
-          list(function, "causes", readCause)};
+          list(function, "causes", readCause),
+          function.getBoolean("fragment").value_or(false),
+          static_cast<uint64_t>(function.getInteger("size").value_or(0))};
 }
 
 }  // namespace

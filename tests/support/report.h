@@ -37,6 +37,8 @@ struct ReportedFunction {
   std::vector<ReportedCall> calls;
   // Those in its own code, whether or not a stack reaches them.
   std::vector<ReportedCause> causes;
+  bool fragment = false;
+  uint64_t size = 0;
 };
 
 struct ReportedStack {
