@@ -8,6 +8,14 @@ set_source_files_properties(support/workspace.cpp PROPERTIES COMPILE_DEFINITIONS
 # Tests spend their time in the tool and in compilers, so optimising them only slows the build.
 add_compile_options(-O0)
 
+# Every build compiles the fuzz targets, so that they stay whole. scripts/fuzz links them.
+add_library(fuzz_targets OBJECT fuzz/targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC stackcheck_library)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  add_executable(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
+endif()
+
 # Each folder that holds *_test.cpp files is one test program.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE suites)

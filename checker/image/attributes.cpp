@@ -70,19 +70,25 @@ void addArmNeeds(ArmNeeds& needs, const ElfFile& elf) {
                                                         : core->description;
 }
 
-// Without attributes, a Cortex-M image still begins with a stack pointer and its entry point.
-bool startsWithVectorTable(const ElfFile& elf) {
-  return (elf.entry & 1) != 0 && std::ranges::any_of(elf.sections, [&](const ElfSection& section) {
-           return section.allocated() && section.bytes.size() >= 16 &&
-                  loadLittle(&section.bytes[0], 4) % 4 == 0 &&
-                  loadLittle(&section.bytes[4], 4) == elf.entry;
-         });
+// Without attributes, a Cortex-M image still has a stack pointer and then its entry point.
+bool hasVectorTable(const ElfFile& elf) {
+  constexpr size_t kAlignment = 128;
+  if ((elf.entry & 1) == 0 || !elf.dynamic.empty()) return false;
+  for (const ElfSection& section : elf.sections) {
+    for (size_t at = 0; section.allocated() && at + 8 <= section.bytes.size(); at += kAlignment) {
+      const uint64_t stack = loadLittle(&section.bytes[at], 4);
+      if (stack != 0 && stack % 4 == 0 && loadLittle(&section.bytes[at + 4], 4) == elf.entry) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 Target armTarget(Files files) {
   ArmNeeds needs;
   for (const ElfFile* elf : files) addArmNeeds(needs, *elf);
-  if (!needs.architecture && startsWithVectorTable(*files[0])) {
+  if (!needs.architecture && hasVectorTable(*files[0])) {
     needs = {.cortexM = std::end(kCortexM) - 1, .vectors = true, .core = "Cortex-M"};
   }
   if (needs.cortexM != nullptr && !needs.otherProfile) {
@@ -125,15 +131,19 @@ Target riscVTarget(Files files) {
   for (const char letter : std::string_view("mafdcv")) {
     if (features.contains({'+', letter})) description += llvm::toUpper(letter);
   }
-  // Assembly often uses more than it declares. These encodings clash with no other extension.
-  features.insert({"+m", "+a", "+zca", "+zcb", "+zicsr", "+zifencei", "+zba", "+zbb", "+zbc",
-                   "+zbs", "+zicond", "+zicbom", "+zicboz", "+h", "+svinval"});
   const auto any = [&](std::initializer_list<const char*> names) {
     return std::ranges::any_of(names, [&](const char* name) { return features.contains(name); });
   };
-  if (!any({"+zcmp", "+zcmt", "+zce", "+zfinx", "+zdinx", "+xwchc"})) {
-    features.insert({"+c", "+f", "+d", "+v", "+zfh"});
-  }
+  // c.fsdsp and Zcmp's cm.push share their encodings. With no word of either, neither decodes.
+  const bool passesDoubles = (files[0]->flags & EF_RISCV_FLOAT_ABI) == EF_RISCV_FLOAT_ABI_DOUBLE;
+  const bool storesDoubles = (passesDoubles || any({"+d"})) && !any({"+zcmp", "+zcmt", "+zce"});
+  features.erase("+c");
+  if (storesDoubles) features.insert("+zcd");
+  // Assembly often uses more than it declares. These encodings clash with no other extension.
+  features.insert({"+m", "+a", "+zca", "+zicsr", "+zifencei", "+zba", "+zbb", "+zbc", "+zbs",
+                   "+zicond", "+zicbom", "+zicboz", "+h", "+svinval"});
+  if (!any({"+xwchc"})) features.insert("+zcb");
+  if (!any({"+zfinx", "+zdinx"})) features.insert({"+f", "+d", "+v", "+zfh", "+zcf"});
   return {files[0]->machine, wide ? "riscv64-unknown-elf" : "riscv32-unknown-elf",
           llvm::join(features, ","), description};
 }

@@ -34,10 +34,12 @@ SymbolKind kindOf(const ElfSymbol& symbol) {
   return symbol.type == STT_NOTYPE ? SymbolKind::Label : SymbolKind::Object;
 }
 
-// Most tables are in order already, and checking is far quicker than sorting.
+// Most tables are in order already, but for a short tail.
 template <class Items, class Key>
 void sortBy(Items& items, Key key) {
-  if (!std::ranges::is_sorted(items, {}, key)) std::ranges::stable_sort(items, {}, key);
+  const auto tail = std::ranges::is_sorted_until(items, {}, key);
+  std::ranges::stable_sort(tail, items.end(), {}, key);
+  std::ranges::inplace_merge(items, tail, {}, key);
 }
 
 }  // namespace

@@ -75,6 +75,7 @@ template <class Layout>
 void readHeaders(ElfFile& elf) {
   const auto file = orFail(elf, llvm::object::ELFFile<Layout>::create(asText(elf.input.bytes)));
   elf.type = file.getHeader().e_type;
+  elf.flags = file.getHeader().e_flags;
   elf.entry = file.getHeader().e_entry;
   readSections(elf, file);
   for (const auto& header : orFail(elf, file.program_headers())) {

@@ -74,6 +74,7 @@ struct ElfFile {
   Machine machine = Machine::X86_64;
   unsigned wordSize = 0;
   uint16_t type = ET_NONE;
+  uint32_t flags = 0;
   Address entry = 0;
   bool hasSectionTable = false;
   // Made from the program headers if the file has no section table.

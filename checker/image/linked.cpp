@@ -71,10 +71,11 @@ void addUnwindTables(ImageBuilder& builder, const LinkedFile& file) {
     if (marked && section.type == SHT_ARM_EXIDX) continue;
     builder.addUnwindTable(section, section.address + file.bias, elf.input.path);
   }
-  if (isArm || std::ranges::count(elf.sections, ".eh_frame", &ElfSection::name) != 0) return;
-  const bool mayThrow =
-      elf.sectionOfType(SHT_SYMTAB) == nullptr || image.symbolNamed("_Unwind_Resume") != nullptr;
-  if (!mayThrow) return;
+  const auto has = [&](std::string_view name) {
+    return std::ranges::count(elf.sections, name, &ElfSection::name) != 0;
+  };
+  if (isArm || has(".eh_frame") || has(".go.buildinfo")) return;
+  if (has(".symtab") && image.symbolNamed("_Unwind_Resume") == nullptr) return;
   for (const Section& section : loadedSections(elf, file.bias)) {
     searchForEhFrame(image, section, elf.input.path);
   }

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "checker/image/eh_pointer.h"
+#include "checker/support/error.h"
 
 namespace stackcheck {
 namespace {
@@ -138,10 +139,13 @@ void readFde(Image& image, ByteReader in, const Cie& cie, std::string_view path)
                 readArgumentBytes(in, cie, begin, wordSize));
 }
 
-// A CIE has an id of 0, a version, and from any compiler of today an augmentation that starts "z".
+// A CIE has an id of 0, a version, and an augmentation such as "zR" or "zPLR".
 bool startsCie(std::string_view bytes) {
-  return bytes.size() >= 10 && bytes.substr(4, 4) == std::string_view("\0\0\0\0", 4) &&
-         (bytes[8] == 1 || bytes[8] == 3) && bytes[9] == 'z';
+  if (bytes.size() < 16 || bytes.substr(4, 4) != std::string_view("\0\0\0\0", 4)) return false;
+  const std::string_view augmentation = bytes.substr(9, 7);
+  const size_t length = augmentation.find_first_not_of("zPLRSBG");
+  return (bytes[8] == 1 || bytes[8] == 3) && augmentation[0] == 'z' && length > 1 &&
+         length < augmentation.size() && augmentation[length] == '\0';
 }
 
 // How many of these bytes are CIEs, and FDEs that refer to those.
@@ -194,7 +198,11 @@ void searchForEhFrame(Image& image, const Section& section, std::string_view pat
     const size_t start = at - kLetterOffset;
     if (!startsCie(text.substr(start))) continue;
     const size_t length = lengthOfRecords(section.bytes.subspan(start));
-    readEhFrame(image, section.address + start, section.bytes.subspan(start, length), path);
+    try {
+      readEhFrame(image, section.address + start, section.bytes.subspan(start, length), path);
+    } catch (const InputError&) {
+      // It was other data, which only began like a table.
+    }
     if (length != 0) at += length - 1;
   }
 }

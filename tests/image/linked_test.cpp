@@ -22,8 +22,9 @@ TEST_F(Linked, TargetFollowsTheAttributes) {
       {kArm + "-mcpu=cortex-m4 -mfloat-abi=hard", "Cortex-M4", "+fp", "+mve", true},
       {kArm + "-mcpu=cortex-m55 -mfloat-abi=hard", "Cortex-M55", "+mve", "+neon", true},
       {kArm + "-mcpu=cortex-r5 -mthumb", "Arm", "thumbv7a", "+mve", false},
-      {riscV + "-march=rv32imac", "RV32IMAC", "+c", "+zcmp", false},
-      {riscV + "-march=rv32im_zca_zcmp", "RV32IM", "+zcmp", "+d", false},
+      {riscV + "-march=rv32imac", "RV32IMAC", "+zca", "+zcd", false},
+      {riscV + "-march=rv32imafdc", "RV32IMAFDC", "+zcd", "+zcmp", false},
+      {riscV + "-march=rv32im_zca_zcmp", "RV32IM", "+zcmp", "+zcd", false},
   };
   for (const auto& test : cases) {
     SCOPED_TRACE(test.command);
