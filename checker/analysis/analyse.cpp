@@ -11,6 +11,7 @@
 #include "checker/image/debug_info.h"
 #include "checker/image/load.h"
 #include "checker/platform/call_graph.h"
+#include "checker/platform/go/go.h"
 #include "checker/platform/platform.h"
 #include "checker/policy/apply.h"
 #include "checker/policy/markers.h"
@@ -50,7 +51,8 @@ std::shared_ptr<const LoadedImage> load(const Request& request, const Policy& po
   for (const StackRule& rule : policy.stacks) entryNames.push_back(rule.entry.text);
   auto loaded = std::make_shared<LoadedImage>();
   loaded->image = loadImage(request.inputs, entryNames);
-  loaded->lines = makeSourceMap(loaded->image);
+  loaded->lines = makeGoSourceMap(loaded->image);
+  if (!loaded->lines) loaded->lines = makeSourceMap(loaded->image);
   return loaded;
 }
 

@@ -153,8 +153,14 @@ class CortexM : public Platform {
   static void reportHandOver(const Image& image, const SystemWriteFacts& write, FunctionId id,
                              Program& program) {
     if (write.value.kind != KnownValue::Loaded || image.sectionAt(write.value.number)) return;
-    std::vector<Cause>& causes = program.functions[id].causes;
-    std::erase_if(causes, [](const Cause& cause) { return cause.kind == CauseKind::StackSwitch; });
+    Function& function = program.functions[id];
+    std::vector<Cause>& causes = function.causes;
+    settle(function, CauseKind::StackSwitch);
+    std::erase_if(function.calls, [&](const CallSite& call) {
+      if (!call.onNewStack || !call.indirect()) return false;
+      std::erase_if(causes, [&](const Cause& cause) { return cause.address == call.address; });
+      return true;
+    });
     causes.push_back({CauseKind::StackSwitch, id, write.address,
                       "starts another program, with the stack pointer in the vector table at " +
                           hex(write.value.number) + ", outside this image"});

@@ -5,6 +5,8 @@
 
 namespace stackcheck {
 
+inline constexpr std::string_view kInterruptStackName = "interrupts";
+
 // Processors. Each adds the main stack first, and treats every other stack as a thread's.
 std::unique_ptr<Platform> recogniseCortexM(const Image& image);
 std::unique_ptr<Platform> recogniseRiscV(const Image& image);

@@ -15,6 +15,7 @@
 #include "checker/platform/limits.h"
 #include "checker/platform/tasks.h"
 #include "checker/platform/vector_table.h"
+#include "checker/policy/apply.h"
 #include "checker/support/names.h"
 
 namespace stackcheck {
@@ -26,6 +27,8 @@ constexpr std::string_view kCreators[] = {
     "prvInitialiseNewTask", "xTaskGenericCreate",           "osThreadNew"};
 // Other symbols that give the kernel away, should LTO have inlined those.
 constexpr std::string_view kKernelSymbols[] = {"prvIdleTask", "pxCurrentTCB", "pxCurrentTCBs"};
+
+constexpr std::string_view kTrapHandlerPrefix = "freertos_risc_v_";
 
 // A smaller stack couldn't hold a saved context, and a larger number is an address.
 constexpr uint64_t kFewestWords = 16;
@@ -53,7 +56,7 @@ bool isTaskLike(const Function& function, bool called) {
   if (llvm::any_of(kKernelTasks, isEntry)) return function.addressTaken;
   return function.addressTaken && !called && !function.returns && !function.external &&
          !function.calls.empty() && !hasName(function, "prvTaskExitError") &&
-         !function.name.starts_with("freertos_risc_v_");
+         !function.name.starts_with(kTrapHandlerPrefix);
 }
 
 std::vector<FunctionId> creatorsIn(const Program& program) {
@@ -255,6 +258,7 @@ class FreeRtos : public Platform {
         program.stacks.empty() && main != kNoFunction) {
       program.stacks.push_back({.name = "main", .entry = main});
     }
+    describeInterruptStack(evidence.image, program);
     TaskFinder finder(evidence, program);
     addTasks(evidence, finder.find(), program);
     if (finder.readWritableAttributes()) {
@@ -280,6 +284,18 @@ class FreeRtos : public Platform {
   }
 
  private:
+  // The RISC-V port's trap handlers save a task's context, then move to xISRStackTop.
+  static void describeInterruptStack(const Image& image, Program& program) {
+    const Symbol* top = image.symbolNamed("xISRStackTop");
+    for (Stack& stack : program.stacks) {
+      if (!top || stack.name != kInterruptStackName) continue;
+      findLimit(image, image.read(top->address, image.target.wordSize()), stack);
+      for (Function& function : program.functions) {
+        if (function.name.starts_with(kTrapHandlerPrefix)) settle(function, CauseKind::StackSwitch);
+      }
+    }
+  }
+
   static bool keepsItsParameters(Tracer& tracer, FunctionId creator) {
     for (const Site& site : tracer.directCallsOf(creator)) {
       for (const CallFacts& call : tracer.factsIn(site.function).calls) {

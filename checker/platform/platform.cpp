@@ -10,15 +10,19 @@ namespace stackcheck {
 std::vector<std::unique_ptr<Platform>> recognisePlatforms(const Image& image) {
   // Each returns null for an image that isn't its own.
   using Recogniser = std::unique_ptr<Platform> (*)(const Image&);
-  const std::initializer_list<Recogniser> recognisers = {
-      recogniseCortexM,  recogniseRiscV, recogniseFreeRtos,   recogniseZephyr, recognisePico,
-      recogniseCLibrary, recogniseGo,    recogniseSplitStack, recogniseRecord,
-  };
-
   std::vector<std::unique_ptr<Platform>> platforms;
-  for (const Recogniser recognise : recognisers) {
-    if (auto platform = recognise(image)) platforms.push_back(std::move(platform));
+  const auto tryEach = [&](std::initializer_list<Recogniser> recognisers) {
+    for (const Recogniser recognise : recognisers) {
+      if (auto platform = recognise(image)) platforms.push_back(std::move(platform));
+    }
+  };
+  // Go brings its own Program, and firmware's platforms need recovered code.
+  tryEach({recogniseGo});
+  if (platforms.empty()) {
+    tryEach({recogniseCortexM, recogniseRiscV, recogniseFreeRtos, recogniseZephyr, recognisePico,
+             recogniseCLibrary});
   }
+  tryEach({recogniseSplitStack, recogniseRecord});
   return platforms;
 }
 

@@ -97,9 +97,15 @@ class RiscV : public Platform {
     };
     for (const Address address : writers) {
       const FunctionId id = program.functionAt(address);
+      Address lastConstant = 0;
       for (const SystemWriteFacts& write : tracer.factsIn(id).systemWrites) {
         const auto value = constantOf(write.value);
-        if (!write.target && value) stackTops_[address] = *value;
+        if (!write.target && value) {
+          stackTops_[address] = *value;
+          lastConstant = write.address;
+        } else if (!write.target && write.address == lastConstant + 4) {
+          stackTops_.erase(address);  // auipc sp; lw sp, offset(sp)
+        }
         if (write.target != SystemRegister::TrapVector) continue;
         for (const Route& route : tracer.routesTo({id, write.address}, ignorance)) {
           if (!addTraps(evidence.image, constantArgument(route.back().facts, 0))) {
@@ -125,7 +131,7 @@ class RiscV : public Platform {
       const FunctionId id = program.functionAt(trap.handler);
       if (id == kNoFunction || !leavesStack(program.functions[id]) || hasInterruptStack_) continue;
       hasInterruptStack_ = true;
-      program.stacks.push_back({.name = "interrupts"});
+      program.stacks.push_back({.name = std::string(kInterruptStackName)});
       const auto top = stackTops_.find(trap.handler);
       if (top != stackTops_.end()) findLimit(image, top->second, program.stacks.back());
     }

@@ -11,6 +11,7 @@
 #include "checker/platform/firmware.h"
 #include "checker/platform/tasks.h"
 #include "checker/platform/vector_table.h"
+#include "checker/policy/apply.h"
 
 namespace stackcheck {
 namespace {
@@ -37,8 +38,7 @@ std::optional<Range> rangeBetween(const Image& image, std::string_view first,
 // Its indirect call starts a thread or a handler, which counts elsewhere.
 void cutIndirectCalls(Function& function) {
   std::erase_if(function.calls, std::mem_fn(&CallSite::indirect));
-  std::erase_if(function.causes,
-                [](const Cause& cause) { return cause.kind == CauseKind::Indirect; });
+  settle(function, CauseKind::Indirect);
 }
 
 class Zephyr : public Platform {
@@ -54,7 +54,7 @@ class Zephyr : public Platform {
     if (const auto size = arraySize("z_interrupt_stacks", processors_);
         size && !program.stacks.empty()) {
       Stack& interrupts = program.stacks.front();
-      interrupts.name = "interrupts";
+      interrupts.name = kInterruptStackName;
       interrupts.limit = size;
       interrupts.limitSource = "z_interrupt_stacks";
     }

@@ -34,10 +34,6 @@ std::string join(const std::vector<Term>& terms, std::string_view separator) {
   return text;
 }
 
-bool settle(Function& function, CauseKind kind) {
-  return std::erase_if(function.causes, [&](const Cause& cause) { return cause.kind == kind; }) > 0;
-}
-
 // Where two rules state the same thing, the one that is safer to believe wins.
 class Applier {
  public:
@@ -274,10 +270,27 @@ class Applier {
     assume(rule, rule.function.text + " is active at most " + counted(depth, "time") + " at once");
   }
 
+  // A library's rule for a chain that this build doesn't have is no assumption worth listing.
+  bool mayHappen(const NeverChain& chain) const {
+    const auto lacksCall = [&](const Functions& callers, const Functions& callees) {
+      const auto reaches = [&](const CallSite& call) {
+        if (call.targets == kNoTargetSet) return llvm::binary_search(callees, call.target);
+        return llvm::any_of(callees, [&](FunctionId callee) {
+          return llvm::binary_search(program_.targetSets[call.targets].functions, callee);
+        });
+      };
+      return llvm::none_of(callers, [&](FunctionId id) {
+        return llvm::any_of(program_.functions[id].calls, reaches);
+      });
+    };
+    return std::ranges::adjacent_find(chain, lacksCall) == chain.end();
+  }
+
   void apply(const NeverRule& rule) {
     NeverChain chain;
     for (const Term& name : rule.chain) chain.push_back(find(rule, name));
     if (chain.empty() || llvm::any_of(chain, std::mem_fn(&Functions::empty))) return;
+    if (rule.origin == Rule::Library && !mayHappen(chain)) return;
     program_.neverChains.push_back(std::move(chain));
     assume(rule, "the chain " + join(rule.chain, " > ") + " never happens");
   }
@@ -384,6 +397,10 @@ std::vector<size_t> stacksStartingIn(Program& program, const std::vector<Functio
     program.stacks.push_back({.name = function.name, .entry = id});
   }
   return found;
+}
+
+bool settle(Function& function, CauseKind kind) {
+  return std::erase_if(function.causes, [&](const Cause& cause) { return cause.kind == kind; }) > 0;
 }
 
 void stateLimit(Stack& stack, Bytes limit, std::string source) {

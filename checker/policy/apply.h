@@ -24,6 +24,9 @@ std::vector<size_t> stacksNamed(const Program& program, std::string_view name);
 // The indexes of the stacks that start in these functions. Each that has none gets one.
 std::vector<size_t> stacksStartingIn(Program& program, const std::vector<FunctionId>& sorted);
 
+// Removes the causes of one kind, and returns whether there were any.
+bool settle(Function& function, CauseKind kind);
+
 // A stated limit also settles a task whose size wasn't found.
 void stateLimit(Stack& stack, Bytes limit, std::string source);
 

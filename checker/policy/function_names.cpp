@@ -186,7 +186,8 @@ FunctionNames::Match FunctionNames::findFrom(std::string_view unit, std::string_
   const auto isLocalElsewhere = [&](FunctionId id) {
     return namesASource(program_.functions[id].file) && !isLocalHere(id);
   };
-  if (llvm::all_of(match.functions, isLocalElsewhere)) return {};
+  // An assembler names no file, so its symbols seem to belong to the object linked before.
+  if (!unit.ends_with(".S") && llvm::all_of(match.functions, isLocalElsewhere)) return {};
   if (!match.ambiguous) return match;
   std::vector<FunctionId> here = match.functions;
   std::erase_if(here,

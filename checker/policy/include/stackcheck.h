@@ -23,9 +23,8 @@
 #define STACKCHECK_CHECKS_STACK(function) STACKCHECK_MARK_(checks, function, 1)
 
 /* A record is seven strings: version, kind, file, line, compiled file, function, value. */
-#define STACKCHECK_TEXT_(...) #__VA_ARGS__
-#define STACKCHECK_MARK_(kind, function, ...) \
-  STACKCHECK_RECORD_(kind, __LINE__, function, __VA_ARGS__)
+#define STACKCHECK_MARK_(kind, ...) STACKCHECK_EXPANDED_(kind, __LINE__, __VA_ARGS__)
+#define STACKCHECK_EXPANDED_(...) STACKCHECK_RECORD_(__VA_ARGS__)
 
 /* clang-format off */
 #if !defined(__ELF__)
@@ -45,6 +44,7 @@
 #  else
 #    define STACKCHECK_DECLARED_(function) extern char stackcheck_unused_[sizeof(&function)];
 #  endif
+#  define STACKCHECK_TEXT_(...) #__VA_ARGS__
 #  define STACKCHECK_QUOTED_(...) STACKCHECK_TEXT_(__VA_ARGS__)
 #  define STACKCHECK_RECORD_(kind, line, function, ...) \
      STACKCHECK_DECLARED_(function) \

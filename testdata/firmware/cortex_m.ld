@@ -1,0 +1,16 @@
+/* Small enough for the micro:bit, with the stack named as CMSIS does. */
+MEMORY {
+  FLASH (rx) : ORIGIN = 0, LENGTH = 256K
+  RAM (rwx) : ORIGIN = 0x20000000, LENGTH = 16K
+}
+ENTRY(Reset_Handler)
+SECTIONS {
+  .text : { KEEP(*(.vectors)) *(.text*) } > FLASH
+  .rodata : { *(.rodata*) } > FLASH
+  .ARM.exidx : { *(.ARM.exidx*) } > FLASH
+  .data : ALIGN(8) { __data_start = .; *(.data*) . = ALIGN(8); __data_end = .; } > RAM AT > FLASH
+  __data_source = LOADADDR(.data);
+  .bss : { *(.bss*) *(COMMON) . = ALIGN(8); __bss_end = .; } > RAM
+  __StackTop = ORIGIN(RAM) + LENGTH(RAM);
+  __StackLimit = __StackTop - 4K;
+}
