@@ -137,6 +137,18 @@ TEST_F(Go, LeavesCCodeOutOfChains) {
   }
 }
 
+TEST_F(Go, GivesARaceBuildTheLimitOfItsRelease) {
+  work.mustRun("CGO_ENABLED=1 CC=gcc " + goBuild() + "-race");
+  std::string program = readFile(work.path("prog"));
+  const size_t version = program.find("go1.", program.find("\xff Go buildinf:"));
+  // What the linkers of these releases print when a chain is over.
+  for (const auto& [release, limit] :
+       {std::pair("go1.19", 792), {"go1.20", 1720}, {"go1.26", 1592}}) {
+    work.write("prog", program.replace(version, 6, release));
+    EXPECT_EQ(check(work, "prog").stacks.at(0).limit, limit) << release;
+  }
+}
+
 TEST_F(Go, RefusesADamagedTable) {
   work.mustRun(goBuild());
   const std::string program = readFile(work.path("prog"));

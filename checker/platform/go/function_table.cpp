@@ -10,6 +10,7 @@ namespace {
 
 constexpr uint32_t kGo118Magic = 0xfffffff0;
 constexpr uint32_t kGo120Magic = 0xfffffff1;
+constexpr unsigned kMagicBytes = 6;  // with two of padding
 // Words of moduledata. It begins with pointers to the header and to the names that follow it.
 constexpr unsigned kLastAddressWord = 21;
 constexpr unsigned kTextWord = 22;
@@ -28,7 +29,7 @@ std::optional<Address> findModuleData(const Image& image) {
       const Address header = loadLittle(&section.bytes[at], word);
       const Address names = loadLittle(&section.bytes[at + word], word);
       if (names <= header || names - header > kLongestHeader) continue;
-      const uint64_t magic = image.read(header, 6).value_or(0);
+      const uint64_t magic = image.read(header, kMagicBytes).value_or(0);
       if ((magic == kGo118Magic || magic == kGo120Magic) && image.read(header + 7, 1) == word) {
         return section.address + at;
       }
@@ -59,7 +60,7 @@ FunctionTable::FunctionTable(const Image& image, Address moduleData)
   };
   const ByteSpan table = image.bytesFrom(field(0));
   ByteReader header = reader(table, 0);
-  fromGo120OrLater_ = header.fixed(6) == kGo120Magic;
+  header.take(kMagicBytes);
   instructionUnit_ = header.fixed(1);
   header.take(1);
   const uint64_t count = header.fixed(word);

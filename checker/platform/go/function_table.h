@@ -38,7 +38,6 @@ class FunctionTable {
   const TableEntry* entryAround(Address address) const;
   void readSpans(const TableEntry& entry, uint32_t offset, std::vector<Span>& spans) const;
   SourceLocation locate(Address address) const;
-  bool fromGo120OrLater() const { return fromGo120OrLater_; }
 
  private:
   FunctionTable(const Image& image, Address moduleData);
@@ -47,7 +46,6 @@ class FunctionTable {
   std::optional<int64_t> valueAt(const TableEntry& entry, uint32_t offset, Address address) const;
 
   std::string_view path_;
-  bool fromGo120OrLater_ = false;
   uint64_t instructionUnit_ = 1;
   ByteSpan names_;
   ByteSpan units_;

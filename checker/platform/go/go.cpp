@@ -1,6 +1,9 @@
 #include "checker/platform/go/go.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <algorithm>
+#include <climits>
 
 #include "checker/isa/abi.h"
 #include "checker/platform/go/functions.h"
@@ -11,8 +14,26 @@ namespace {
 
 // What a function that splits leaves free below its frame: abi.StackNosplitBase.
 constexpr Bytes kNosplitBase = 800;
+constexpr Bytes kStackSmall = 128;
 // arm64 saves the frame pointer below the stack pointer.
 constexpr Bytes kFramePointerSlot = 8;
+
+// The 26 of "go1.26.3", which follows the header of the build info and a length byte.
+std::optional<int> minorVersion(const Image& image) {
+  constexpr size_t kVersionOffset = 33;
+  const Section* info = image.sectionNamed(".go.buildinfo");
+  if (info == nullptr) return std::nullopt;
+  llvm::StringRef text = llvm::StringRef(asText(info->bytes)).substr(kVersionOffset);
+  int minor = 0;
+  if (!text.consume_front("go1.") || text.consumeInteger(10, minor)) return std::nullopt;
+  return minor;
+}
+
+// As each release's cmd/internal/objabi/stack.go has it.
+Bytes nosplitLimit(int minor, bool race, bool openBsd) {
+  if (minor == 20 && race) return 2 * kNosplitBase + kStackSmall;
+  return kNosplitBase * (1 + (race && minor > 20) + (openBsd && minor >= 24));
+}
 
 // Enough nosplit functions that every other one lies below them: those that no nosplit function
 // calls, and one of each cycle that those don't reach.
@@ -56,9 +77,9 @@ class Go : public Platform {
   void refine(const Evidence& evidence, Program& program) override {
     const Target& target = evidence.image.target;
     const bool race = has("runtime.racecall");
-    // Go 1.19 gave neither race builds nor OpenBSD more room.
-    const int extra = table_.fromGo120OrLater() ? race + has("runtime.thrsleep") : 0;
-    const Bytes whole = kNosplitBase * (1 + extra);
+    const std::optional<int> minor = minorVersion(evidence.image);
+    // A development build, or a file with no section names, gets the rules of the newest release.
+    const Bytes whole = nosplitLimit(minor.value_or(INT_MAX), race, has("runtime.thrsleep"));
     const Bytes reserved =
         target.machine == Machine::AArch64 ? kFramePointerSlot : abiOf(target).callPush();
     std::string source = "Go's nosplit limit of " + std::to_string(whole);
@@ -66,7 +87,8 @@ class Go : public Platform {
     for (const FunctionId id : chainStarts(program)) {
       program.stacks.push_back({program.functions[id].name, id, whole - reserved, source});
     }
-    program.traits.emplace_back(race ? "Go with the race detector" : "Go");
+    program.traits.push_back(minor ? "Go 1." + std::to_string(*minor) : "Go");
+    if (race) program.traits.emplace_back("race detector");
     program.assume("Indirect calls and jumps reach functions that split the stack.");
     if (has("crosscall2")) {
       program.assume("C code runs on the system stack, and is no part of a nosplit chain.");
