@@ -253,10 +253,10 @@ class RiscVTranslator final : public Translator {
   }
 
   // A debugger that serves a semihosting request, which is never compressed, answers in a0. GCC
-  // also ends a path with ebreak, so like x86's int3 it may be followed by anything.
+  // also uses ebreak as a trap, so like a call it may be the last thing in a function.
   void breakpoint() {
     if (in_.length == 4) mix(kA0, in(kA0));
-    padding_ = true;
+    append(OpKind::SystemCall);
   }
 
   // csrrw rd, csr, rs

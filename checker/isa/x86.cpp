@@ -1,4 +1,4 @@
-// x86's rules, integer instructions and control flow. x86.h has the primer.
+// x86's registers, rules and operands. x86.h has the primer.
 #include "checker/isa/x86.h"
 
 #include <llvm/Support/Endian.h>
@@ -11,8 +11,6 @@ namespace {
 
 // DWARF numbers the first eight registers of x86-64 in another order than their encodings.
 constexpr std::array<Register, 8> kDwarf64{0, 2, 1, 3, 7, 6, 4, 5};
-// Marks fs and gs.
-constexpr uint8_t kThreadSegment = 1;
 
 Reg nameLegacyRegister(std::string_view name) {
   static constexpr std::array<std::string_view, 8> kWords{"AX", "CX", "DX", "BX",
@@ -22,7 +20,7 @@ Reg nameLegacyRegister(std::string_view name) {
   for (int number = 0; number < 8; ++number) {
     if (name == kBytes[number]) return generalRegister(number, 1);
     if (name == kWords[number]) return generalRegister(number, 2);
-    if (name.size() == 3 && name.ends_with(kWords[number])) {
+    if (name.size() == 3 && name.ends_with(kWords[number]) && (name[0] == 'E' || name[0] == 'R')) {
       return generalRegister(number, name[0] == 'R' ? 8 : 4);
     }
     if (number < 4 && name.size() == 2 && name[0] == kWords[number][0] && name[1] == 'H') {
@@ -54,14 +52,6 @@ Reg nameRegister64(std::string_view name) {
   Reg reg = nameRegister32(name);
   if (reg.kind == Reg::General) reg.number = kDwarf64[reg.number];
   return reg;
-}
-
-Condition conditionOf(int64_t code) {
-  using enum Condition;
-  static constexpr std::array kConditions{
-      Overflow, NoOverflow,  Below,   AboveOrEqual, Equal, NotEqual,       BelowOrEqual, Above,
-      Negative, NotNegative, Unknown, Unknown,      Less,  GreaterOrEqual, LessOrEqual,  Greater};
-  return kConditions[code & 15];
 }
 
 }  // namespace
@@ -266,254 +256,6 @@ void X86Translator::operate(OpKind kind, unsigned destination, Value a, Value b)
   const Value result =
       kind == OpKind::Add ? add(dst, a, b, width()) : emit(kind, dst, a, b, width());
   if (dst == kData) write(destination, result, width());
-}
-
-void X86Translator::move() {
-  const unsigned size = in_.name.starts_with("MOVNTImr") ? 4 : width();
-  const Register dst = resultFor(0);
-  const Value value = read(last(), size, dst);
-  if (dst == kData || !isMemory(last())) write(0, value, size);
-  padding_ = ops_.empty();
-}
-
-// mov eax, gs:[0x14]
-void X86Translator::moveAbsolute() {
-  const Reg accumulator = generalRegister(named(kAx), width());
-  const Place place{kNoRegister, immediate(0),
-                    in_[1].reg.size == kThreadSegment ? uint8_t{Op::kThreadLocal} : uint8_t{0}};
-  if (!nameHas("ao")) return storeRegister(place, accumulator, width());
-  write(accumulator, load(kData, place, width()));
-}
-
-void X86Translator::moveExtended() {
-  const bool isSigned = in_.name[3] == 'S';
-  const char bits = in_.name[std::string_view("MOVZX32rm").size()];
-  const unsigned size = bits == '8' ? 1 : bits == '1' ? 2 : 4;
-  const Register dst = resultFor(0);
-  Value value = read(1, size, dst);
-  if (isSigned || !isMemory(1)) value = extend(dst, value, size, isSigned);
-  if (isSigned || dst == kData) write(in_[0].reg, value);
-}
-
-void X86Translator::loadAddress() {
-  const Place place = addressAt(1);
-  const Value address = add(resultFor(0), in(place.base), offsetOf(place), in_[0].reg.size);
-  if (address.reg == kData) write(in_[0].reg, address);
-  padding_ = ops_.empty();
-}
-
-void X86Translator::arithmetic() {
-  const unsigned size = width();
-  // The short forms leave the accumulator unsaid.
-  if (in_.count == 1) {
-    in_.operands[1] = in_[0];
-    in_.operands[0] = {.reg = generalRegister(named(kAx), size)};
-    in_.count = 2;
-    memory_ = in_.count;
-  }
-  const unsigned left = in_.outputs;
-  const unsigned right = next(left);
-  const Value a = read(left, size, kData);
-  const Value b = read(right, size);
-  const bool cancels = ruleKind() == OpKind::Xor || ruleKind() == OpKind::Subtract;
-  if (cancels && a.reg == b.reg) return write(0, constant(0), size);
-  if (ruleKind() == OpKind::Subtract && in_.setsFlags) compare(a, b, size);
-  if (ruleKind() == OpKind::Subtract && b.isConstant()) {
-    return operate(OpKind::Add, 0, a, constant(-b.constant));
-  }
-  operate(ruleKind(), 0, a, b);
-}
-
-void X86Translator::multiplyImmediate() {
-  operate(OpKind::Multiply, 0, read(1, width()), read(last(), width()));
-}
-
-// The dividend is rdx:rax, so the quotient is known only where rdx is 0.
-void X86Translator::divide() {
-  if (width() != word_) return computes();
-  const Value quotient = emit(OpKind::Divide, named(kAx), in(named(kAx)), read(0, word_));
-  add(named(kAx), quotient, emit(OpKind::Multiply, kOperand, in(named(kDx)), unknown(kOperand)));
-  unknown(named(kDx));
-}
-
-void X86Translator::unary() {
-  const Value value = read(last(), width());
-  if (in_.name.starts_with("NEG")) return operate(OpKind::Subtract, 0, {}, value);
-  if (in_.name.starts_with("NOT")) return operate(OpKind::Xor, 0, value, constant(-1));
-  operate(OpKind::Add, 0, value, constant(in_.name.starts_with("INC") ? 1 : -1));
-}
-
-// By an immediate, by 1, by cl, or by any register (shlx).
-void X86Translator::shift() {
-  const int64_t mask = width() == 8 ? 63 : 31;
-  const unsigned source = in_.outputs;
-  Value count = nameHas("CL") ? in(named(kCx)) : constant(1);
-  if (next(source) < in_.count) count = input(next(source));
-  count = count.isConstant() ? constant(count.constant & mask)
-                             : emit(OpKind::And, kOperand, count, constant(mask));
-  operate(ruleKind(), 0, read(source, width(), kData), count);
-}
-
-void X86Translator::compares() {
-  const Value a = in_.count == 1 ? in(named(kAx)) : read(0, width(), kData);
-  compare(a, read(last(), width()), width());
-}
-
-void X86Translator::tests() {
-  if (in_.count == 2 && output(0) == output(1) && in_[0].reg.highByte == in_[1].reg.highByte) {
-    compare(read(0, width()), {}, width());
-  }
-}
-
-void X86Translator::conditionalMove() {
-  const Register dst = resultFor(0);
-  select(dst, conditionOf(immediate(last())), read(2, width()), input(1), width());
-  if (dst == kData) write(in_[0].reg, in(dst));
-}
-
-void X86Translator::extendAccumulator() {
-  const Register accumulator = named(kAx);
-  write(generalRegister(accumulator, 2 * argument_),
-        extend(kData, in(accumulator), argument_, true));
-}
-
-void X86Translator::exchange() {
-  const unsigned size = width();
-  if (nameHas("ar")) in_.operands[1].reg = generalRegister(named(kAx), size);
-  const unsigned other = hasMemory() ? memory_ : 1;
-  const Value old = copy(kData, read(other, size, kData));
-  write(other, read(0, size), size);
-  write(0, old, size);
-}
-
-void X86Translator::exchangeAdd() {
-  if (!hasMemory()) return mixes();
-  const unsigned size = width();
-  const Value old = read(memory_, size, kData);
-  store(memory(), add(kOperand, old, read(0, size), size), size);
-  write(0, old, size);
-}
-
-void X86Translator::compareExchange() {
-  const bool pair = in_.name.ends_with('B');
-  const unsigned size = !pair ? width() : nameHas("16B") ? 16 : 8;
-  const Value offered = pair ? mix(kOperand, in(named(kBx)), in(named(kCx))) : read(last(), size);
-  const Value old = hasMemory() ? blendMemory({}, memory(), size) : copy(kData, input(0));
-  hasMemory() ? spread(memory(), size, offered, true) : spread(in_[0].reg, offered, true);
-  mix(named(kAx), in(named(kAx)), old);
-  if (pair) mix(named(kDx), in(named(kDx)), old);
-}
-
-void X86Translator::pushValue(Value value, unsigned size) {
-  if (value.reg == abi_.stackPointer) value = copy(kData, value);
-  advance(abi_.stackPointer, -int64_t{size});
-  store({abi_.stackPointer}, value, size);
-}
-
-Value X86Translator::popValue(Register dst, unsigned size) {
-  load(dst, {abi_.stackPointer}, size);
-  if (dst != abi_.stackPointer) advance(abi_.stackPointer, size);
-  return in(dst);
-}
-
-// With no operand, the flags or a segment register.
-void X86Translator::push() {
-  pushValue(in_.count == 0 ? unknown(kData) : read(0, width()), width());
-}
-
-void X86Translator::pop() {
-  const Value value = popValue(in_.count == 0 ? kData : resultFor(0), width());
-  if (in_.count > 0 && value.reg == kData) write(0, value, width());
-}
-
-void X86Translator::pushAll() {
-  copy(kOperand, in(kSp));
-  for (Register reg = kAx; reg <= kDi; ++reg) pushValue(in(reg == kSp ? kOperand : reg), word_);
-}
-
-void X86Translator::popAll() {
-  for (Register reg = kDi + 1; reg-- > kAx;) popValue(reg == kSp ? kData : reg, word_);
-}
-
-void X86Translator::enter() {
-  // LLVM ignores a prefix that makes this or leave 16 bits wide.
-  if (immediate(1) != 0 || in_.length != 4) return unsupported();
-  pushValue(in(named(kBp)), word_);
-  copy(named(kBp), in(abi_.stackPointer));
-  advance(abi_.stackPointer, -(immediate(0) & 0xffff));
-}
-
-void X86Translator::leave() {
-  if (in_.length != 1) return unsupported();
-  copy(abi_.stackPointer, in(named(kBp)));
-  popValue(named(kBp), word_);
-}
-
-void X86Translator::branches() {
-  Condition condition = Condition::Unknown;
-  if (in_.name.starts_with("JMP")) condition = Condition::Always;
-  if (in_.name.starts_with("JCC")) condition = conditionOf(immediate(1));
-  if (in_.name.starts_with("LOOP")) advance(named(kCx), -1);
-  if (in_.name.starts_with("XBEGIN")) mix(named(kAx), in(named(kAx)));
-  // Prefixes can make a short branch longer than a displacement.
-  if (!in_.name.ends_with('4')) tail_ = INT64_MAX;
-  branch(condition, afterInstruction(immediate(0)));
-}
-
-void X86Translator::jumps() { jump(read(0, word_)); }
-
-void X86Translator::calls() {
-  call(kNoRegister, nameHas("pcrel") ? afterInstruction(immediate(0)) : read(0, word_));
-}
-
-// ret $8 also pops the arguments.
-void X86Translator::returns() {
-  load(kData, {abi_.stackPointer});
-  advance(abi_.stackPointer, word_ + (immediate(0) & 0xffff));
-  jump(in(kData));
-}
-
-void X86Translator::callsSystem() {
-  if (in_.name == "SYSCALL") {
-    constexpr Register kR11 = 11;
-    unknown(named(kCx));
-    if (word_ == 8) unknown(kR11);
-  }
-  argument_ = named(kAx);
-  systemCall();
-}
-
-// LLVM makes an instruction of lock, and of the hints before it. Any other lone prefix is an error.
-void X86Translator::prefix() {
-  result_.repeatable = in_.name == "LOCK_PREFIX" && in_.length == 1;
-  if (!nameHas("LOCK") && !in_.name.starts_with('X') && !in_.name.starts_with("REP")) unsupported();
-}
-
-void X86Translator::string() {
-  const unsigned size = 1U << std::string_view("BWLQ").find(in_.name.back());
-  const std::string_view kind = in_.name.substr(0, 4);
-  const Register source = named(kSi);
-  const Register destination = named(kDi);
-  const Register counter = named(kCx);
-  const bool searches = kind == "SCAS" || kind == "CMPS";
-  const bool repeats = in_.hasRepeatPrefix;
-  Value bytes = constant(size);
-  if (repeats)
-    bytes = searches ? unknown(kOperand) : shiftLeft(kOperand, in(counter), llvm::Log2_32(size));
-
-  if (kind == "MOVS" && repeats) {
-    emit(OpKind::CopyMemory, destination, in(source), bytes);
-  } else if (kind == "MOVS") {
-    store({destination}, load(kData, {source}, size), size);
-  } else if (kind == "STOS") {
-    store({destination, 0, repeats ? uint8_t{Op::kRepeated} : uint8_t{0}}, in(named(kAx)), size);
-  } else if (kind == "LODS") {
-    const Place place = repeats ? somewhereFrom(in(source)) : Place{source};
-    write(generalRegister(named(kAx), size), load(kData, place, size));
-  }
-  if (kind != "STOS" && kind != "SCAS") add(source, in(source), bytes);
-  if (kind != "LODS") add(destination, in(destination), bytes);
-  if (repeats) searches ? unknown(counter) : copy(counter, {});
 }
 
 std::unique_ptr<Translator> makeX86Translator(const Target& target) {

@@ -20,6 +20,9 @@
 
 namespace stackcheck::isa {
 
+// Stands as the size of fs and gs.
+inline constexpr uint8_t kThreadSegment = 1;
+
 class X86Translator final : public Translator {
  public:
   explicit X86Translator(const Target& target);
@@ -53,10 +56,8 @@ class X86Translator final : public Translator {
   // Where to compute what goes to operand `index`: the register itself if it is written whole.
   Register resultFor(unsigned index) const;
   void operate(OpKind kind, unsigned destination, Value a, Value b);
-  void pushValue(Value value, unsigned size);
-  Value popValue(Register dst, unsigned size);
 
-  // x86.cpp
+  // x86_integer.cpp
   void move();
   void moveAbsolute();
   void moveExtended();
@@ -73,6 +74,12 @@ class X86Translator final : public Translator {
   void exchange();
   void exchangeAdd();
   void compareExchange();
+  void string();
+
+  // x86_control.cpp
+  static Condition conditionOf(int64_t code);
+  void pushValue(Value value, unsigned size);
+  Value popValue(Register dst, unsigned size);
   void push();
   void pop();
   void pushAll();
@@ -85,7 +92,6 @@ class X86Translator final : public Translator {
   void returns();
   void callsSystem();
   void prefix();
-  void string();
 
   // x86_vector.cpp
   unsigned storeSize() const;
