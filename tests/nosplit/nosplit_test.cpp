@@ -36,7 +36,7 @@ Heights heightsFromGosLinker(const std::string& log) {
     heights[caller] = std::max(heights[caller], growth + heights[callee]);
   }
   Heights byName;
-  for (auto [symbol, height] : heights) {
+  for (const auto& [symbol, height] : heights) {
     std::string name = symbol.substr(0, symbol.rfind('<'));
     RE2::GlobalReplace(&name, "·", ".");
     if (height != 0 && name != "indirect") byName[name].insert(height);
@@ -106,7 +106,7 @@ TEST_F(Go, ShowsTheTightestChainAndTakesATighterLimit) {
   work.mustRun(goBuild() + "-ldflags='-s -w'");
   const Outcome fits = work.run("stackcheck prog");
   EXPECT_EQ(fits.status, 0);
-  EXPECT_THAT(fits.out, testing::ContainsRegex("main.outer uses at most.*main.inner +main.go:6"));
+  EXPECT_THAT(fits.out, testing::ContainsRegex("main.outer uses at most.*main.inner +main.go:7"));
   EXPECT_THAT(fits.out, HasSubstr("Indirect calls and jumps reach functions that split"));
   EXPECT_EQ(check(work, "prog --limit 600").stack("main.outer").verdict, "over");
 }
@@ -201,11 +201,16 @@ TEST(SplitStackRoom, ComesFromLibgccAndFromTheLinker) {
   EXPECT_THAT(adjusted.assumptions, Contains(HasSubstr("room that the linker adds")));
 }
 
-TEST(SplitStackRoom, IsUnprovenWhileACallHasNoTargets) {
+TEST(SplitStackRoom, IsUnprovenUntilACallHasTargets) {
   Workspace work;
-  work.write("a.c", "int main(void) { return ((int (*)(void))0x12345678)() + 1; }\n");
+  work.write(
+      "a.c",
+      "__attribute__((no_split_stack)) int big(int i) { volatile char b[9000]; return b[i]; }\n"
+      "int main(int n, char** v) { return ((int (*)(void))v[n])() + 1; }\n");
   work.mustRun("gcc -O2 -fsplit-stack a.c -o prog");
   EXPECT_EQ(check(work, "prog").verdict, "unproven");
+  work.write("stackcheck.toml", "[[indirect]]\nin = 'main'\ntargets = ['big']\n");
+  EXPECT_EQ(check(work, "prog").verdict, "over");
 }
 
 }  // namespace
