@@ -18,10 +18,17 @@ bool hasName(const Function& function, std::string_view name) {
 }
 
 FunctionId functionNamed(const Program& program, std::string_view name) {
+  const std::vector<FunctionId> found = functionsNamed(program, {&name, 1});
+  return found.empty() ? kNoFunction : found.front();
+}
+
+std::vector<FunctionId> functionsNamed(const Program& program,
+                                       std::span<const std::string_view> names) {
+  std::vector<FunctionId> found;
   for (const auto& [id, function] : llvm::enumerate(program.functions)) {
-    if (hasName(function, name)) return id;
+    if (llvm::any_of(names, std::bind_front(hasName, std::cref(function)))) found.push_back(id);
   }
-  return kNoFunction;
+  return found;
 }
 
 std::vector<bool> calledFunctions(const Program& program) {
@@ -64,6 +71,16 @@ std::vector<bool> functionsReaching(const Program& program,
   for (size_t next = 0; next < work.size(); ++next) llvm::for_each(callers[work[next]], mark);
   reaches.resize(count);
   return reaches;
+}
+
+void dropIndirectCalls(Function& function, const std::function<bool(const CallSite&)>& test) {
+  std::erase_if(function.calls, [&](const CallSite& call) {
+    if (!call.indirect() || !test(call)) return false;
+    std::erase_if(function.causes, [&](const Cause& cause) {
+      return cause.kind == CauseKind::Indirect && cause.address == call.address;
+    });
+    return true;
+  });
 }
 
 }  // namespace stackcheck

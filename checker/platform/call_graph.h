@@ -17,6 +17,8 @@ FunctionId functionPointedTo(const Image& image, const Program& program, Address
 bool hasName(const Function& function, std::string_view name);
 // The first such function, or kNoFunction. This is a linear search.
 FunctionId functionNamed(const Program& program, std::string_view name);
+std::vector<FunctionId> functionsNamed(const Program& program,
+                                       std::span<const std::string_view> names);
 
 // For each function, whether another one can call it.
 std::vector<bool> calledFunctions(const Program& program);
@@ -24,5 +26,8 @@ std::vector<bool> calledFunctions(const Program& program);
 // For each function, whether it or any function that it can reach passes the test.
 std::vector<bool> functionsReaching(const Program& program,
                                     const std::function<bool(const Function&)>& test);
+
+// Removes the indirect calls that pass the test, with their causes.
+void dropIndirectCalls(Function& function, const std::function<bool(const CallSite&)>& test);
 
 }  // namespace stackcheck

@@ -77,6 +77,8 @@ class CortexM : public Platform {
         if (write.target == SystemRegister::ProcessStack) {
           if (value) processStackTop_ = value;
           if (!value) switchers_.insert(address);
+          if (!value && restoresTask(image, program, id))
+            dropJumps(program.functions[id], write.address);
         }
         if (write.target == SystemRegister::Control && (!value || *value & kUseProcessStack)) {
           usesProcessStack_ = true;
@@ -154,16 +156,30 @@ class CortexM : public Platform {
                              Program& program) {
     if (write.value.kind != KnownValue::Loaded || image.sectionAt(write.value.number)) return;
     Function& function = program.functions[id];
-    std::vector<Cause>& causes = function.causes;
     settle(function, CauseKind::StackSwitch);
-    std::erase_if(function.calls, [&](const CallSite& call) {
-      if (!call.onNewStack || !call.indirect()) return false;
-      std::erase_if(causes, [&](const Cause& cause) { return cause.address == call.address; });
-      return true;
+    dropIndirectCalls(function, [](const CallSite& call) { return call.onNewStack; });
+    function.causes.push_back(
+        {CauseKind::StackSwitch, id, write.address,
+         "starts another program, with the stack pointer in the vector table at " +
+             hex(write.value.number) + ", outside this image"});
+  }
+
+  bool restoresTask(const Image& image, const Program& program, FunctionId id) const {
+    const auto isSwitch = [&](const Vector& vector) {
+      return (vector.number == kPendSv || vector.number == kSvCall) &&
+             functionPointedTo(image, program, vector.pointer) == id;
+    };
+    return llvm::any_of(table_.vectors, isSwitch) ||
+           hasName(program.functions[id], "vRestoreContextOfFirstTask");  // FreeRTOS
+  }
+
+  // A task switch ends with a jump to the EXC_RETURN value that it loaded from the next task.
+  static void dropJumps(Function& function, Address after) {
+    dropIndirectCalls(function,
+                      [&](const CallSite& call) { return call.tail && call.address > after; });
+    std::erase_if(function.causes, [&](const Cause& cause) {
+      return cause.kind == CauseKind::Jump && cause.address > after;
     });
-    causes.push_back({CauseKind::StackSwitch, id, write.address,
-                      "starts another program, with the stack pointer in the vector table at " +
-                          hex(write.value.number) + ", outside this image"});
   }
 
   FunctionId taskSwitcher(const Image& image, const Program& program) const {

@@ -59,15 +59,6 @@ bool isTaskLike(const Function& function, bool called) {
          !function.name.starts_with(kTrapHandlerPrefix);
 }
 
-std::vector<FunctionId> creatorsIn(const Program& program) {
-  std::vector<FunctionId> creators;
-  for (const auto& [id, function] : llvm::enumerate(program.functions)) {
-    const auto named = std::bind_front(hasName, std::cref(function));
-    if (llvm::any_of(kCreators, named)) creators.push_back(id);
-  }
-  return creators;
-}
-
 class TaskFinder {
  public:
   TaskFinder(const Evidence& evidence, const Program& program)
@@ -75,7 +66,7 @@ class TaskFinder {
         image_(evidence.image),
         program_(program),
         tracer_(evidence, program),
-        creators_(creatorsIn(program)) {}
+        creators_(functionsNamed(program, kCreators)) {}
 
   std::vector<Task> find() {
     std::vector<Task> tasks =
@@ -87,16 +78,18 @@ class TaskFinder {
   bool readWritableAttributes() const { return readWritable_; }
 
  private:
-  Task read(const Route& route, FunctionId innermost) {
+  Task read(const std::vector<Creation>& creations) {
     Task task;
     std::optional<Bytes> room;
-    for (const auto& [index, hop] : llvm::enumerate(route)) {
-      const FunctionId id = index + 1 < route.size() ? route[index + 1].function : innermost;
-      if (!llvm::is_contained(creators_, id)) continue;
-      const Function& creator = program_.functions[id];
+    for (const auto& [creator, hop] : creations) {
       if (task.source.empty()) task.source = withoutCloneSuffix(creator.name);
       if (task.entry == kNoFunction) {
         task.entry = entryAt(image_, program_, constantArgument(hop.facts, 0));
+      }
+      // Unoptimised, the kernel keeps this entry in a frame whose address it gives away.
+      if (task.entry == kNoFunction &&
+          hasName(program_.functions[hop.function], "prvCreateIdleTasks")) {
+        task.entry = functionNamed(program_, kKernelTasks[0].entry);
       }
       if (hasName(creator, "osThreadNew")) {
         // The calls below it would offer the default size as well as the unknown one.
@@ -114,7 +107,8 @@ class TaskFinder {
   }
 
   std::optional<Bytes> sizePassed(const Function& creator, const CallFacts& call) const {
-    if (entryAt(image_, program_, constantArgument(call, 0)) == kNoFunction) return std::nullopt;
+    const auto entry = constantArgument(call, 0);
+    if (entry && entryAt(image_, program_, entry) == kNoFunction) return std::nullopt;
     const auto name = constantArgument(call, 1);
     const bool clone = withoutCloneSuffix(creator.name) != creator.name;
     const bool nameDropped = clone && isDepth(name) && nameAt(image_, name).empty();
@@ -242,7 +236,7 @@ class FreeRtos : public Platform {
  public:
   void addHints(const Evidence& evidence, const Program& program, PointerHints& hints) override {
     Tracer tracer(evidence, program);
-    for (const FunctionId id : creatorsIn(program)) {
+    for (const FunctionId id : functionsNamed(program, kCreators)) {
       if (hasName(program.functions[id], "osThreadNew")) {
         hints.spawners.push_back({id, 0, 1});
       } else if (keepsItsParameters(tracer, id)) {

@@ -20,9 +20,9 @@ class Pico : public Platform {
     const FunctionId launch = functionNamed(program, "multicore_launch_core1");
     if (launch == kNoFunction) return;
     Tracer tracer(evidence, program);
-    const auto read = [&](const Route& route, FunctionId) {
+    const auto read = [&](const std::vector<Creation>& creations) {
       const FunctionId entry =
-          entryAt(evidence.image, program, constantArgument(route.back().facts, 0));
+          entryAt(evidence.image, program, constantArgument(creations[0].call.facts, 0));
       return Task{entry, size_, "core 1", {}, "__StackOneTop - __StackOneBottom, launched"};
     };
     const size_t first = program.stacks.size();

@@ -18,7 +18,9 @@ constexpr unsigned kInsideKernel = 8;
 
 std::string placeOf(const Evidence& evidence, const Program& program, Site site) {
   if (site.function == kNoFunction) return "";
-  if (const SourceLocation place = evidence.sources.locate(site.address)) {
+  // A kernel's header may wrap the call in an inline function.
+  for (const SourceLocation& place : evidence.sources.inlinedAt(site.address)) {
+    if (!place || place.file.ends_with(".h")) continue;
     return " at " + std::string(baseName(place.file)) + ":" + std::to_string(place.line);
   }
   return " in " + qualifiedName(program.functions[site.function].name);
@@ -51,15 +53,24 @@ std::vector<Task> findTasks(Tracer& tracer, const Program& program,
     const auto callsAnother = [&](const CallSite& call) {
       return call.target != creator && isCreator(call.target);
     };
+    if (tracer.calledThroughPointer(creator))
+      tasks.push_back({.origin = {creator, function.address}});
     // Routes to the innermost creator pass through the others, whatever their clones have dropped.
     if (llvm::any_of(function.calls, callsAnother)) continue;
-    if (function.addressTaken) tasks.push_back({.origin = {creator, function.address}});
+    const auto readRoute = [&](const Route& route) {
+      std::vector<Creation> creations;
+      for (const auto& [index, hop] : llvm::enumerate(route)) {
+        const FunctionId callee = index + 1 < route.size() ? route[index + 1].function : creator;
+        if (isCreator(callee)) creations.push_back({program.functions[callee], hop});
+      }
+      return read(creations);
+    };
     const auto ignorance = [&](const Route& route) {
-      return read(route, creator).ignorance() + (isCreator(route[0].function) ? kInsideKernel : 0);
+      return readRoute(route).ignorance() + (isCreator(route[0].function) ? kInsideKernel : 0);
     };
     for (const Site& site : tracer.directCallsOf(creator)) {
       for (const Route& route : tracer.routesTo(site, ignorance)) {
-        tasks.push_back(read(route, creator));
+        tasks.push_back(readRoute(route));
         tasks.back().origin = {route[0].function, route[0].facts.address};
       }
     }

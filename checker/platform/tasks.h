@@ -28,9 +28,15 @@ FunctionId entryAt(const Image& image, const Program& program, std::optional<uin
 // The printable text that a value points to when the program starts, or else nothing.
 std::string nameAt(const Image& image, std::optional<uint64_t> pointer);
 
-// Reads a task from every route to a call of one of the `creators`. They may call each other. The
-// function of a route's last callee is passed too.
-using TaskReader = std::function<Task(const Route&, FunctionId creator)>;
+// One call of a function that creates tasks.
+struct Creation {
+  const Function& creator;
+  const Hop& call;
+};
+
+// Reads a task from every route to a call of one of the `creators`. They may call each other, so
+// the reader gets each such call on the route, outermost first.
+using TaskReader = std::function<Task(const std::vector<Creation>&)>;
 std::vector<Task> findTasks(Tracer& tracer, const Program& program,
                             const std::vector<FunctionId>& creators, const TaskReader& read);
 

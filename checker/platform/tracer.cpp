@@ -73,10 +73,17 @@ void Tracer::descend(std::span<const Site> sites, const FunctionFacts& facts, co
   }
 }
 
+bool Tracer::calledThroughPointer(FunctionId function) const {
+  return llvm::any_of(program_.targetSets, [&](const TargetSet& set) {
+    return llvm::binary_search(set.functions, function);
+  });
+}
+
 bool Tracer::hasUnknownCallers(FunctionId id) const {
   const Function& function = program_.functions[id];
   const std::optional<Address> entry = evidence_.image.entry;
-  return function.addressTaken || (callers_[id].empty() && hasName(function, "main")) ||
+  return calledThroughPointer(id) ||
+         (callers_[id].empty() && (function.addressTaken || hasName(function, "main"))) ||
          (entry && functionPointedTo(evidence_.image, program_, *entry) == id);
 }
 

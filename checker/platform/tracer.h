@@ -36,6 +36,7 @@ class Tracer {
   // nothing calls, and that needs a caller to make sense, gives no route.
   std::vector<Route> routesTo(Site site, const Ignorance& ignorance);
   const std::vector<Site>& directCallsOf(FunctionId function) const { return callers_[function]; }
+  bool calledThroughPointer(FunctionId function) const;
   const FunctionFacts& factsIn(FunctionId function);
 
  private:

@@ -12,6 +12,7 @@ enum ExceptionNumber : unsigned {
   kReset = 1,
   kNmi = 2,
   kHardFault = 3,
+  kSvCall = 11,
   kPendSv = 14,
   kSysTick = 15
 };

@@ -11,7 +11,6 @@
 #include "checker/platform/firmware.h"
 #include "checker/platform/tasks.h"
 #include "checker/platform/vector_table.h"
-#include "checker/policy/apply.h"
 
 namespace stackcheck {
 namespace {
@@ -22,6 +21,17 @@ constexpr std::string_view kRecordPrefix = "_k_thread_data_";
 // The words of a record: thread, stack, size, entry, then its name in one of a few places.
 constexpr unsigned kStackWord = 1, kSizeWord = 2, kEntryWord = 3;
 constexpr unsigned kNameWords[] = {9, 10, 11};
+
+struct KernelStack {
+  const char* array;
+  const char* option;
+  bool perProcessor;
+};
+constexpr KernelStack kInterruptStack = {"z_interrupt_stacks", "CONFIG_ISR_STACK_SIZE", true};
+constexpr KernelStack kIdleStack = {"z_idle_stacks", "CONFIG_IDLE_STACK_SIZE", true};
+constexpr KernelStack kMainStack = {"z_main_stack", "CONFIG_MAIN_STACK_SIZE", false};
+// The least that an MPU guard takes, which each array holds beyond its size.
+constexpr Bytes kSmallestGuard = 32;
 
 using Range = std::pair<Address, Address>;
 
@@ -37,8 +47,7 @@ std::optional<Range> rangeBetween(const Image& image, std::string_view first,
 
 // Its indirect call starts a thread or a handler, which counts elsewhere.
 void cutIndirectCalls(Function& function) {
-  std::erase_if(function.calls, std::mem_fn(&CallSite::indirect));
-  settle(function, CauseKind::Indirect);
+  dropIndirectCalls(function, [](const CallSite&) { return true; });
 }
 
 class Zephyr : public Platform {
@@ -46,21 +55,21 @@ class Zephyr : public Platform {
   explicit Zephyr(const Image& image) : image_(image), word_(image.target.wordSize()) {
     const Symbol* idle = image.symbolNamed("z_idle_threads");
     const Symbol* main = image.symbolNamed("z_main_thread");
-    if (idle && main && main->size > 0) processors_ = std::max<Bytes>(1, idle->size / main->size);
+    const Bytes counted = idle && main && main->size > 0 ? idle->size / main->size : 1;
+    processors_ = std::max({Bytes{1}, counted, option("CONFIG_MP_MAX_NUM_CPUS").value_or(1)});
   }
 
   void refine(const Evidence& evidence, Program& program) override {
     program.traits.emplace_back("Zephyr");
-    if (const auto size = arraySize("z_interrupt_stacks", processors_);
-        size && !program.stacks.empty()) {
+    if (const auto size = stackSize(kInterruptStack); size && !program.stacks.empty()) {
       Stack& interrupts = program.stacks.front();
       interrupts.name = kInterruptStackName;
       interrupts.limit = size;
-      interrupts.limitSource = "z_interrupt_stacks";
+      interrupts.limitSource = kInterruptStack.array;
     }
     std::vector<Task> tasks = createdThreads(evidence, program);
-    addKernelThread(program, {"bg_thread_main", "main"}, "main", "z_main_stack", 1, tasks);
-    addKernelThread(program, {"idle"}, "idle", "z_idle_stacks", processors_, tasks);
+    addKernelThread(program, {"bg_thread_main", "main"}, "main", kMainStack, tasks);
+    addKernelThread(program, {"idle"}, "idle", kIdleStack, tasks);
     addDefinedThreads(program, tasks);
     firstThread_ = program.stacks.size();
     addTasks(evidence, tasks, program);
@@ -77,6 +86,8 @@ class Zephyr : public Platform {
   }
 
   void addLayers(const Evidence&, const Statements&, Program& program) override {
+    const std::vector<bool> usesFloats = functionsReaching(program, &Function::usesFloatingPoint);
+    const Bytes floatGuard = option("CONFIG_MPU_STACK_GUARD_MIN_SIZE_FLOAT").value_or(0);
     for (Stack& stack :
          llvm::drop_begin(program.stacks, std::min(firstThread_, program.stacks.size()))) {
       if (stack.entry == kNoFunction) continue;
@@ -85,6 +96,9 @@ class Zephyr : public Platform {
       } else if (starter_ != kNoFunction) {
         stack.layers.push_back(fixedLayer(program.functions[starter_].frame, "z_thread_entry"));
       }
+      if (usesFloats[stack.entry] && floatGuard > kSmallestGuard) {
+        stack.layers.push_back(fixedLayer(floatGuard - kSmallestGuard, "wider MPU guard"));
+      }
       if (const Bytes size = threadLocalSize()) {
         stack.layers.push_back(fixedLayer(size, "thread-local storage"));
       }
@@ -92,38 +106,42 @@ class Zephyr : public Platform {
   }
 
  private:
-  std::optional<Bytes> arraySize(std::string_view name, Bytes parts) const {
-    const Symbol* array = image_.symbolNamed(name);
-    return array && array->size > 0 ? std::optional<Bytes>(array->size / parts) : std::nullopt;
+  // The build leaves each Kconfig option as an absolute symbol.
+  std::optional<Bytes> option(std::string_view name) const {
+    const Symbol* symbol = image_.symbolNamed(name);
+    return symbol ? std::optional<Bytes>(static_cast<uint32_t>(symbol->address)) : std::nullopt;
+  }
+
+  // The array includes any MPU guard, and the option doesn't.
+  std::optional<Bytes> stackSize(const KernelStack& stack) const {
+    const Symbol* array = image_.symbolNamed(stack.array);
+    if (!array || array->size == 0) return std::nullopt;
+    const Bytes size = static_cast<uint32_t>(array->size) / (stack.perProcessor ? processors_ : 1);
+    return std::min(size, option(stack.option).value_or(size));
   }
 
   // It is cut from the top of each thread's stack, with two words that the toolchain reserves.
   Bytes threadLocalSize() const {
-    uint64_t size = 0;
+    Bytes size = 0;
     for (const char* name : {"__tdata_size", "__tbss_size"}) {
-      if (const Symbol* symbol = image_.symbolNamed(name))
-        size += llvm::alignTo(uint32_t(symbol->address), 8);
+      size += llvm::alignTo(option(name).value_or(0), 8);
     }
     return size == 0 ? 0 : size + 2 * word_;
   }
 
   std::vector<Task> createdThreads(const Evidence& evidence, const Program& program) const {
-    std::vector<FunctionId> creators;
-    for (const auto& [id, function] : llvm::enumerate(program.functions)) {
-      if (llvm::any_of(kCreators, std::bind_front(hasName, std::cref(function))))
-        creators.push_back(id);
-    }
+    const auto read = [&](const std::vector<Creation>& creations) {
+      Task task{.source = "k_thread_create"};
+      for (const Creation& creation : creations) {
+        if (task.entry != kNoFunction) break;
+        task.entry = entryAt(image_, program, constantArgument(creation.call.facts, kEntryWord));
+        task.size = constantArgument(creation.call.facts, kSizeWord);
+      }
+      if (task.entry != kNoFunction) task.name = program.functions[task.entry].name;
+      return task;
+    };
     Tracer tracer(evidence, program);
-    std::vector<Task> tasks =
-        findTasks(tracer, program, creators, [&](const Route& route, FunctionId) {
-          const CallFacts& call = route.back().facts;
-          Task task{.entry = entryAt(image_, program, constantArgument(call, kEntryWord)),
-                    .source = "k_thread_create"};
-          if (task.entry == kNoFunction) return task;
-          task.size = constantArgument(call, kSizeWord);
-          task.name = program.functions[task.entry].name;
-          return task;
-        });
+    std::vector<Task> tasks = findTasks(tracer, program, functionsNamed(program, kCreators), read);
     // The kernel's loop over the records, which are read on their own.
     std::erase_if(tasks, [&](const Task& task) {
       const Function& caller = program.functions[task.origin.function];
@@ -137,12 +155,11 @@ class Zephyr : public Platform {
     return tasks;
   }
 
-  // The size that the kernel passes is better than the array's, which includes any MPU guard.
+  // A size that the kernel passes is better than the array's.
   void addKernelThread(const Program& program, std::initializer_list<std::string_view> entries,
-                       const char* name, const char* array, Bytes parts,
-                       std::vector<Task>& tasks) const {
+                       const char* name, const KernelStack& stack, std::vector<Task>& tasks) const {
     for (const std::string_view entryName : entries) {
-      Task thread{functionNamed(program, entryName), arraySize(array, parts), name, {}, array};
+      Task thread{functionNamed(program, entryName), stackSize(stack), name, {}, stack.array};
       if (thread.entry == kNoFunction) continue;
       for (const Task& task : tasks) {
         if (task.entry == thread.entry && task.size) thread.size = task.size;

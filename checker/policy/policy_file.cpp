@@ -53,7 +53,10 @@ class Table {
     Kind rule{{common_}};
     rule.line = lineOf(table_);
     rule.optional |= flag("optional");
-    if (const auto reason = text("reason")) rule.reason = reason->text;
+    if (const toml::node* reason = table_.get("reason")) {
+      if (!reason->is_string()) mustBe(*reason, "reason", "text in quotes");
+      rule.reason = reason->as_string()->get();
+    }
     return rule;
   }
 
