@@ -14,7 +14,9 @@ unsigned X86Translator::storeSize() const {
   if (in_.name.starts_with("KMOV")) return 1U << std::string_view("BWDQ").find(in_.name[4]);
   if (source == in_.operands.end()) return width();
   if (nameHas("PEXTRB")) return 1;
-  if (nameHas("PEXTRW") || nameHas("MOVW") || nameHas("MOVSH")) return 2;
+  if (nameHas("PEXTRW") || nameHas("VMOVW") || nameHas("VMOVSH")) return 2;
+  if (nameHas("VMOVSS")) return 4;
+  if (nameHas("VMOVSD")) return 8;
   if (nameHas("EXTRACT")) return nameHas("32x8") || nameHas("64x4") ? 32 : 16;
   if (nameHas("CVTPS2PH")) return source->reg.size / 2;
   if (in_.name.starts_with("VPMOV")) {

@@ -66,9 +66,8 @@ class CaseTest : public testing::Test {
     SCOPED_TRACE(build_ + "\ncauses: " + llvm::join(report_.causes(), ", "));
     for (const StringRef expectation : llvm::split(case_.expectations, ' ')) verify(expectation);
     if (HasFailure())
-      workspace_.run("[ -d \"$STACKCHECK_KEEP\" ] && cp case.elf \"$STACKCHECK_KEEP\"/" +
-                     std::string(testing::UnitTest::GetInstance()->current_test_info()->name()) +
-                     ".elf");
+      keep(workspace_.path("case.elf"),
+           testing::UnitTest::GetInstance()->current_test_info()->name());
   }
 
  private:
@@ -84,8 +83,8 @@ class CaseTest : public testing::Test {
         EXPECT_EQ(bound, trace.depth);
       } else {
         EXPECT_GE(bound, trace.depth);
-        RecordProperty("figures",
-                       std::to_string(bound.value_or(-1)) + " / " + std::to_string(trace.depth));
+        std::cout << case_.title << ", " << core_.name << ": bound " << bound.value_or(-1)
+                  << ", depth " << trace.depth << '\n';
       }
     } else if (subject == "cause") {
       EXPECT_EQ(bound, std::nullopt);

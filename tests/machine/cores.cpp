@@ -49,6 +49,13 @@ const Core& coreNamed(std::string_view name) {
   return *found;
 }
 
+void keep(const std::filesystem::path& file, const std::string& name) {
+  const char* folder = std::getenv("STACKCHECK_KEEP");
+  if (!folder || !exists(file)) return;
+  copy_file(file, std::filesystem::path(folder) / (name + file.extension().string()),
+            std::filesystem::copy_options::overwrite_existing);
+}
+
 unsigned setting(const char* variable, unsigned otherwise) {
   const char* text = std::getenv(variable);
   return text ? std::stoul(text) : otherwise;

@@ -1,6 +1,7 @@
 // The processors that tests build for, and how.
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,5 +25,8 @@ const Core& coreNamed(std::string_view name);
 
 // The number in an environment variable, by which scripts/validate widens a sample.
 unsigned setting(const char* variable, unsigned otherwise);
+
+// Copies a file to the folder that STACKCHECK_KEEP names, if it is set.
+void keep(const std::filesystem::path& file, const std::string& name);
 
 }  // namespace stackcheck::test

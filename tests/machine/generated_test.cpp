@@ -80,9 +80,7 @@ class Survey {
     }
     if (fault.empty()) return;
     ADD_FAILURE() << "seed " << seed << ": " << fault << "\n  " << build.command;
-    const std::string kept = "\"$STACKCHECK_KEEP\"/" + std::to_string(seed);
-    workspace_.run("[ -d \"$STACKCHECK_KEEP\" ] && cp p.c " + kept + ".c && cp p.elf " + kept +
-                   ".elf");
+    for (const char* file : {"p.c", "p.elf"}) keep(workspace_.path(file), std::to_string(seed));
   }
 
   std::string judge(const JsonReport& report, const Trace& trace, const GeneratedProgram& program) {

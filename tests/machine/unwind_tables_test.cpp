@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "checker/model/units.h"
@@ -87,6 +88,16 @@ bool hasCause(const ReportedFunction& function, std::initializer_list<std::strin
   });
 }
 
+// A variable allocation has no fixed frame to find, and a fragment has none of its own.
+bool hasFixedFrame(const ReportedFunction& function) {
+  return !function.fragment && !needsCaller(function.name) &&
+         !hasCause(function, {"dynamic", "external"});
+}
+
+bool isKnown(const ReportedFunction& function) {
+  return function.frame && !hasCause(function, {"jump", "undecoded"});
+}
+
 class UnwindTables : public testing::TestWithParam<Library> {};
 
 TEST_P(UnwindTables, NoFrameIsSmallerAndNearlyAllAreKnown) {
@@ -98,8 +109,7 @@ TEST_P(UnwindTables, NoFrameIsSmallerAndNearlyAllAreKnown) {
   workspace.mustRun(
       gcc + " main.c -static -Wl,-z,muldefs,--unresolved-symbols=ignore-all,--whole-archive " +
       library.archives + " -Wl,--no-whole-archive -o all.elf");
-  workspace.run(std::string("[ -d \"$STACKCHECK_KEEP\" ] && cp all.elf \"$STACKCHECK_KEEP\"/") +
-                library.name + ".elf");
+  keep(workspace.path("all.elf"), library.name);
   const Rows rows = readRows(workspace.mustRun("readelf --debug-dump=frames-interp all.elf"),
                              library.stackPointer, library.callPush);
 
@@ -107,11 +117,9 @@ TEST_P(UnwindTables, NoFrameIsSmallerAndNearlyAllAreKnown) {
   unsigned counted = 0;
   std::vector<std::string> unknown;
   for (const ReportedFunction& function : check(workspace, "all.elf --entry main").functions) {
-    if (function.fragment || needsCaller(function.name) ||
-        hasCause(function, {"dynamic", "external"}))
-      continue;
+    if (!hasFixedFrame(function)) continue;
     ++counted;
-    if (!function.frame || hasCause(function, {"jump", "undecoded"})) {
+    if (!isKnown(function)) {
       unknown.push_back(function.name);
     } else if (const auto inTables =
                    frameInRows(rows, function.address, function.address + function.size)) {
@@ -128,6 +136,27 @@ TEST_P(UnwindTables, NoFrameIsSmallerAndNearlyAllAreKnown) {
 
 INSTANTIATE_TEST_SUITE_P(Libraries, UnwindTables, testing::ValuesIn(kLibraries),
                          [](const auto& info) { return info.param.name; });
+
+class BootLoaders : public testing::TestWithParam<const char*> {};
+
+// With no symbols and no unwind tables, some of what is taken for a function is data.
+TEST_P(BootLoaders, MostFramesAreKnown) {
+  const Workspace workspace;
+  std::vector<ReportedFunction> functions = check(workspace, GetParam()).functions;
+  std::erase_if(functions, std::not_fn(hasFixedFrame));
+  const size_t known = std::ranges::count_if(functions, isKnown);
+  std::cout << GetParam() << ": " << known << " of " << functions.size() << " frames known\n";
+  EXPECT_GT(known, 300U);
+  EXPECT_GT(known * 5, functions.size() * 4);
+}
+
+INSTANTIATE_TEST_SUITE_P(Stripped, BootLoaders,
+                         testing::Values("/usr/lib/u-boot/qemu_arm/uboot.elf",
+                                         "/usr/lib/u-boot/qemu_arm64/uboot.elf",
+                                         "/usr/lib/u-boot/qemu-riscv64/uboot.elf",
+                                         "/usr/lib/u-boot/qemu-x86/uboot.elf",
+                                         "/usr/lib/u-boot/qemu-x86_64/uboot.elf",
+                                         "/usr/lib/riscv64-linux-gnu/opensbi/generic/fw_jump.elf"));
 
 }  // namespace
 }  // namespace stackcheck::test
