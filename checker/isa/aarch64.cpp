@@ -236,6 +236,7 @@ class AArch64Translator final : public Translator {
   }
 
   void branches() {
+    if (in_.name.starts_with("CB")) return branchOnZero(fromHere(4 * immediate(1)));
     Condition condition = in_.name == "B" ? Condition::Always : Condition::Unknown;
     if (nameHas("cc"))
       condition = std::min(static_cast<Condition>(immediate(0)), Condition::Always);

@@ -330,7 +330,7 @@ void ArmTranslator::conditionalSelect() {
 
 void ArmTranslator::branches() { branch(Condition::Always, codeAt(immediate(0))); }
 
-void ArmTranslator::branchesOnRegister() { branch(Condition::Unknown, codeAt(immediate(1))); }
+void ArmTranslator::branchesOnRegister() { branchOnZero(codeAt(immediate(1))); }
 
 void ArmTranslator::calls() { call(kLr, codeAt(immediate(0))); }
 

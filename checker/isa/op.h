@@ -90,6 +90,10 @@ struct Op {
     // A Branch, Jump or Call to an A32 or Thumb target that keeps the current state, whatever bit 0
     // says (mov pc, add pc, tbb in Thumb).
     kKeepsMode = 8,
+    // A Branch on an Unknown condition that is taken if A's low `size` bytes are zero (cbz), or if
+    // they aren't (cbnz).
+    kIfZero = 16,
+    kIfNotZero = 32,
   };
 
   OpKind kind = OpKind::Unsupported;

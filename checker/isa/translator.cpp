@@ -96,6 +96,14 @@ void Translator::byDefault() {
   mixes();
 }
 
+void Translator::branchOnZero(Value target) {
+  branch(Condition::Unknown, target);
+  Op& op = ops_.back();
+  op.a = output();
+  op.size = in_[0].reg.size;
+  op.flags |= nameHas("CBZ") ? Op::kIfZero : Op::kIfNotZero;
+}
+
 void Translator::selectAltered(Condition condition, unsigned size) {
   Value other = input(2);
   if (nameHas("CSINC")) other = add(kOperand, other, constant(1));

@@ -84,6 +84,8 @@ class Translator : protected Emitter {
   // An opcode with no rule mixes, unless it may touch memory or the program counter.
   virtual void byDefault();
 
+  // cbz and cbnz, which Thumb shares with AArch64.
+  void branchOnZero(Value target);
   // csel, csinc, csinv and csneg, which Armv8.1-M shares with AArch64.
   void selectAltered(Condition condition, unsigned size);
   Value blendInputs();

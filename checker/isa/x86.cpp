@@ -235,8 +235,16 @@ Value X86Translator::read(unsigned index, unsigned size, Register temporary) {
   return operand.reg.highByte ? emit(OpKind::ShiftRight, temporary, value, constant(8)) : value;
 }
 
+// GCC aligns the stack by clearing spl.
 void X86Translator::write(Reg reg, Value value) {
+  if (reg.size < 4 && value.isZero()) return keepBits(reg, 0);
   reg.size < 4 ? mix(reg.number, in(reg.number), value) : copy(reg.number, value, reg.size);
+}
+
+void X86Translator::keepBits(Reg narrow, int64_t bits) {
+  const int64_t cleared = ~bits & ((1 << 8 * narrow.size) - 1);
+  emit(OpKind::And, narrow.number, in(narrow.number),
+       constant(~(cleared << (narrow.highByte ? 8 : 0))));
 }
 
 void X86Translator::write(unsigned index, Value value, unsigned size) {

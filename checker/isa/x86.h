@@ -52,6 +52,8 @@ class X86Translator final : public Translator {
   Place memory();
   Value read(unsigned index, unsigned size, Register temporary = kOperand);
   void write(Reg reg, Value value);
+  // Ands an 8- or 16-bit register with `bits`.
+  void keepBits(Reg narrow, int64_t bits);
   void write(unsigned index, Value value, unsigned size);
   // Where to compute what goes to operand `index`: the register itself if it is written whole.
   Register resultFor(unsigned index) const;

@@ -52,6 +52,10 @@ void X86Translator::arithmetic() {
   const unsigned right = next(left);
   const Value a = read(left, size, kData);
   const Value b = read(right, size);
+  if (ruleKind() == OpKind::And && size < 4 && !hasMemory() && b.isConstant() &&
+      a.reg == output()) {
+    return keepBits(in_[0].reg, b.constant);
+  }
   const bool cancels = ruleKind() == OpKind::Xor || ruleKind() == OpKind::Subtract;
   if (cancels && a.reg == b.reg) return write(0, constant(0), size);
   if (ruleKind() == OpKind::Subtract && in_.setsFlags) compare(a, b, size);

@@ -133,7 +133,11 @@ class Predictor {
   }
 
   void go(const Op& op, Predicted target) {
-    const auto taken = holds(op.condition, result.flags);
+    auto taken = holds(op.condition, result.flags);
+    if (op.flags & (Op::kIfZero | Op::kIfNotZero)) {
+      const bool isZero = op.a == kNoRegister || cut(before_.get(op.a), op.size) == 0;
+      taken = isZero == ((op.flags & Op::kIfZero) != 0);
+    }
     if (taken == false) return;
     if (taken || !target) result.next.clear();
     if (!target) return;

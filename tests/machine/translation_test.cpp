@@ -118,8 +118,8 @@ class Trial {
           parts, [&](auto part) { return translation.opcodeName.find(part) != part.npos; });
     };
     // The first change the processor's mode. The emulator takes the others for something else.
-    if (isNamed({"CPS", "MSR", "SETEND", "POPF", "_PREFIX", "CDP", "2cr", "4cr", "2dr", "4dr",
-                 "VMREAD", "VMWRITE", "XABORT"}))
+    if (isNamed({"CPS", "MSR", "SETEND", "POPF", "_PREFIX", "CDP", "LDC", "STC", "2cr", "4cr",
+                 "2dr", "4dr", "VMREAD", "VMWRITE", "XABORT"}))
       return false;
     // It gets these wrong.
     if (isNamed({"EXTRQ", "INSERTQ", "MOVNTS", "mri8"})) return false;
@@ -162,7 +162,7 @@ class Trial {
     const bool failed = emulator_.run(address, after, 1) != nullptr && !emulator_.jumpedAway();
     // A later jump must not land in what is left of it.
     emulator_.write(after - instruction.length, std::vector<uint8_t>(instruction.length));
-    if (failed) return "";
+    if (failed || stored_.lower_bound(kCode) != stored_.end()) return "";
     // An instruction that repeats has only begun.
     if (emulator_.pc() == address) return "";
     ++compared;
