@@ -11,12 +11,14 @@
 #include "checker/image/debug_info.h"
 #include "checker/image/load.h"
 #include "checker/platform/call_graph.h"
+#include "checker/platform/firmware.h"
 #include "checker/platform/go/go.h"
-#include "checker/platform/platform.h"
+#include "checker/platform/tasks.h"
 #include "checker/policy/apply.h"
 #include "checker/policy/markers.h"
 #include "checker/policy/suggest.h"
 #include "checker/solve/solve.h"
+#include "checker/support/error.h"
 #include "checker/support/text.h"
 
 namespace stackcheck {
@@ -111,6 +113,24 @@ void describe(const Request& request, const Image& image, Program& program) {
     program.notes.push_back("Read the policy in " + *request.policyFile + ".");
 }
 
+bool hasMainStack(const Program& program) {
+  return !program.stacks.empty() && (program.stacks[0].name == kMainStackName ||
+                                     program.stacks[0].name == kInterruptStackName);
+}
+
+// With no processor's platform, a stated context is all that lands on a stack.
+void addStatedContexts(const Policy& policy, const Statements& statements, Program& program) {
+  if (policy.interrupts && !policy.interrupts->optional) {
+    throw InputError(policy.interrupts->file + ":" + std::to_string(policy.interrupts->line),
+                     "there is no vector table or trap handler in " + program.name);
+  }
+  for (const Statements::Thread& thread : statements.threads) {
+    if (thread.context) {
+      program.stacks[thread.stack].layers.push_back(fixedLayer(*thread.context, "saved context"));
+    }
+  }
+}
+
 void keepStacks(const std::vector<size_t>& chosen, Program& program) {
   std::vector<Stack> kept;
   for (const size_t index : chosen) kept.push_back(std::move(program.stacks[index]));
@@ -137,10 +157,12 @@ Analysis analyse(const Request& request) {
   describe(request, image, program);
   for (const auto& platform : platforms) platform->refine(evidence, program);
   if (program.stacks.empty() && request.entries.empty()) addDefaultStacks(image, program);
+  const bool firmware = hasMainStack(program);
   timer.finished("platforms");
 
   const FunctionNames names(program, lines, image.target.machine);
   Statements statements = applyPolicy(policy, image, lines, names, program);
+  if (!firmware) addStatedContexts(policy, statements, program);
   const std::vector<size_t> chosen = chooseStacks(request, names, program);
   for (const auto& platform : platforms) platform->addStatements(evidence, program, statements);
   for (const auto& platform : platforms) platform->addLayers(evidence, statements, program);

@@ -47,6 +47,15 @@ std::vector<bool> calledFunctions(const Program& program) {
   return called;
 }
 
+std::vector<bool> tracedToCalls(const Program& program) {
+  std::vector<bool> traced(program.functions.size());
+  for (const TargetSet& set : program.targetSets) {
+    if (set.method == Method::AddressTaken) continue;
+    for (const FunctionId id : set.functions) traced[id] = true;
+  }
+  return traced;
+}
+
 std::vector<bool> functionsReaching(const Program& program,
                                     const std::function<bool(const Function&)>& test) {
   // Target sets are nodes too, numbered after the functions.

@@ -23,6 +23,9 @@ std::vector<FunctionId> functionsNamed(const Program& program,
 // For each function, whether another one can call it.
 std::vector<bool> calledFunctions(const Program& program);
 
+// For each function, whether the analysis followed its address to an indirect call.
+std::vector<bool> tracedToCalls(const Program& program);
+
 // For each function, whether it or any function that it can reach passes the test.
 std::vector<bool> functionsReaching(const Program& program,
                                     const std::function<bool(const Function&)>& test);

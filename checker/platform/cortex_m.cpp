@@ -197,9 +197,9 @@ class CortexM : public Platform {
   std::vector<Statements::Handler> installedHandlers(const std::set<FunctionId>& known,
                                                      Program& program) const {
     program.assume(
-        "The vector table moves at run time. The handlers installed in it are the functions whose "
-        "address is taken and that no call reaches; [interrupts] handlers can list them instead.");
-    std::vector<bool> explained = calledFunctions(program);
+        "The vector table moves at run time. Its handlers are the functions whose address is taken "
+        "and leads to no call; [interrupts] handlers can list them instead.");
+    std::vector<bool> explained = tracedToCalls(program);
     for (const Stack& stack : program.stacks) {
       if (stack.entry != kNoFunction) explained[stack.entry] = true;
     }

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "checker/platform/call_graph.h"
+#include "checker/platform/cmsis_rtos.h"
 #include "checker/platform/firmware.h"
 #include "checker/platform/limits.h"
 #include "checker/platform/tasks.h"
@@ -33,10 +34,7 @@ constexpr std::string_view kTrapHandlerPrefix = "freertos_risc_v_";
 // A smaller stack couldn't hold a saved context, and a larger number is an address.
 constexpr uint64_t kFewestWords = 16;
 constexpr uint64_t kMostWords = 1 << 22;
-// Offsets in CMSIS-RTOS2's osThreadAttr_t.
-constexpr unsigned kNameOffset = 0;
-constexpr unsigned kStackOffset = 16;
-constexpr unsigned kSizeOffset = 20;
+constexpr Bytes kMostPadding = 16;
 
 struct KernelTask {
   std::string_view entry;
@@ -51,12 +49,37 @@ constexpr KernelTask kKernelTasks[] = {
 
 bool isDepth(std::optional<uint64_t> words) { return words >= kFewestWords && words <= kMostWords; }
 
-bool isTaskLike(const Function& function, bool called) {
-  const auto isEntry = [&](const KernelTask& task) { return hasName(function, task.entry); };
-  if (llvm::any_of(kKernelTasks, isEntry)) return function.addressTaken;
-  return function.addressTaken && !called && !function.returns && !function.external &&
-         !function.calls.empty() && !hasName(function, "prvTaskExitError") &&
-         !function.name.starts_with(kTrapHandlerPrefix);
+bool isKernelTask(const Function& function) {
+  return llvm::any_of(kKernelTasks,
+                      [&](const KernelTask& task) { return hasName(function, task.entry); });
+}
+
+// A task either runs for ever or deletes itself.
+bool isTaskLike(const Program& program, const Function& function) {
+  const auto deletes = [&](const CallSite& call) {
+    return !call.indirect() && hasName(program.functions[call.target], "vTaskDelete");
+  };
+  return (!function.returns || llvm::any_of(function.calls, deletes)) && !function.calls.empty() &&
+         !hasName(function, "prvTaskExitError") && !function.name.starts_with(kTrapHandlerPrefix);
+}
+
+// What the usual port saves on a task's stack, for an image that doesn't show how it takes
+// interrupts: on Cortex-M an exception frame and the other registers, on RISC-V every register.
+std::optional<Bytes> usualContext(const Target& target, bool floats) {
+  if (target.cortexM) return floats ? 208 : 72;
+  if (target.machine != Machine::RiscV32 && target.machine != Machine::RiscV64) return std::nullopt;
+  return 31 * target.wordSize() + (floats ? 33 * 8 : 0);
+}
+
+// With the depth dropped, some call passes a null pointer or a priority in its place.
+bool keepsItsParameters(Tracer& tracer, FunctionId creator) {
+  for (const Site& site : tracer.directCallsOf(creator)) {
+    for (const CallFacts& call : tracer.factsIn(site.function).calls) {
+      const auto words = constantArgument(call, 2);
+      if (call.address == site.address && words && !isDepth(words)) return false;
+    }
+  }
+  return true;
 }
 
 class TaskFinder {
@@ -75,7 +98,7 @@ class TaskFinder {
     return tasks;
   }
 
-  bool readWritableAttributes() const { return readWritable_; }
+  bool readWritableAttributes() const { return attributes_.readWritable(); }
 
  private:
   Task read(const std::vector<Creation>& creations) {
@@ -93,7 +116,7 @@ class TaskFinder {
       }
       if (hasName(creator, "osThreadNew")) {
         // The calls below it would offer the default size as well as the unknown one.
-        if (!readAttributes(hop, task, room)) break;
+        if (!attributes_.read(creator, hop, task, room)) break;
         continue;
       }
       if (task.name.empty()) task.name = nameAt(image_, constantArgument(hop.facts, 1));
@@ -106,19 +129,23 @@ class TaskFinder {
     return task;
   }
 
-  std::optional<Bytes> sizePassed(const Function& creator, const CallFacts& call) const {
-    const auto entry = constantArgument(call, 0);
+  std::optional<Bytes> sizePassed(const Function& creator, const CallFacts& call) {
+    const auto entry = constantArgument(call, 0), name = constantArgument(call, 1);
     if (entry && entryAt(image_, program_, entry) == kNoFunction) return std::nullopt;
-    const auto name = constantArgument(call, 1);
-    const bool clone = withoutCloneSuffix(creator.name) != creator.name;
-    const bool nameDropped = clone && isDepth(name) && nameAt(image_, name).empty();
-    const auto words = constantArgument(call, nameDropped ? 1 : 2);
-    const std::optional<Bytes> size =
-        isDepth(words) ? std::optional<Bytes>(*words * image_.target.wordSize()) : std::nullopt;
-    if (!words || (size && !clone)) return size;
+    const auto [intact, added] = intact_.try_emplace(creator.address);
+    if (added) intact->second = keepsItsParameters(tracer_, program_.functionAt(creator.address));
+    std::optional<uint64_t> words = intact->second ? constantArgument(call, 2) : std::nullopt;
+    const bool renamed = withoutCloneSuffix(creator.name) != creator.name;
+    if ((renamed || !intact->second) && isDepth(name) && nameAt(image_, name).empty()) words = name;
+    std::optional<Bytes> size;
+    if (isDepth(words)) size = *words * image_.target.wordSize();
+
     // The kernel allocates the stack, then the task's own record.
     const std::vector<std::optional<Bytes>> blocks = allocations(creator, call);
-    return blocks.size() < 2 || (size && llvm::is_contained(blocks, size)) ? size : blocks.front();
+    const auto confirms = [&](std::optional<Bytes> block) {
+      return size && block >= size && block <= *size + kMostPadding;
+    };
+    return blocks.size() < 2 || llvm::any_of(blocks, confirms) ? size : blocks.front();
   }
 
   std::vector<std::optional<Bytes>> allocations(const Function& creator,
@@ -137,49 +164,12 @@ class TaskFinder {
     return {sizes.begin(), sizes.end()};
   }
 
-  // The bytes from an address to the end of the variable that holds it.
-  std::optional<Bytes> roomAt(std::optional<uint64_t> address) const {
-    const Symbol* array = address ? objectHolding(image_, *address) : nullptr;
-    if (!array || !image_.sectionAt(*address)->writable) return std::nullopt;
-    return array->address + array->size - *address;
-  }
-
   // A clone may have dropped any earlier argument, and then the place of the stack is a guess.
   std::optional<Bytes> arrayPassed(const CallFacts& call) const {
     const auto priority = constantArgument(call, 4);
     if (!priority || *priority > UINT8_MAX || !constantArgument(call, 2)) return std::nullopt;
-    return roomAt(constantArgument(call, 6)) ? roomAt(constantArgument(call, 5)) : std::nullopt;
-  }
-
-  std::optional<uint64_t> attribute(const Hop& hop, unsigned offset) {
-    const KnownValue pointer = hop.facts.arguments[2];
-    if (pointer.kind == KnownValue::StackAddress) {
-      const auto slot = hop.facts.frame.find(static_cast<int64_t>(pointer.number) + offset);
-      return slot == hop.facts.frame.end() ? std::nullopt : constantOf(slot->second);
-    }
-    if (pointer.kind != KnownValue::Constant) return std::nullopt;
-    const Address address = pointer.number + offset;
-    if (const auto value = image_.readConstant(address, 4)) return value;
-    std::set<std::optional<uint64_t>> stored;
-    for (const StoreFacts& store : tracer_.factsIn(hop.function).stores) {
-      if (constantOf(store.target) == address) stored.insert(constantOf(store.value));
-    }
-    readWritable_ = true;
-    if (!stored.empty()) return *stored.begin();  // unknown, or else the smallest
-    const auto first = image_.read(address, 4);
-    return offset == kSizeOffset && first == 0u ? std::nullopt : first;
-  }
-
-  // Returns whether the size is known, or known to be the default.
-  bool readAttributes(const Hop& hop, Task& task, std::optional<Bytes>& room) {
-    if (hop.facts.arguments.size() < 3) return false;
-    if (constantArgument(hop.facts, 2) == 0u) return true;
-    task.name = nameAt(image_, attribute(hop, kNameOffset));
-    room = roomAt(attribute(hop, kStackOffset));
-    const auto size = attribute(hop, kSizeOffset);
-    if (size > 0u) task.size = *size & ~uint64_t{3};
-    if (!size) room.reset();
-    return size.has_value();
+    return roomAt(image_, constantArgument(call, 6)) ? roomAt(image_, constantArgument(call, 5))
+                                                     : std::nullopt;
   }
 
   void readKernelTask(Task& task, std::optional<Bytes>& room) const {
@@ -194,14 +184,14 @@ class TaskFinder {
            factsOf(*evidence_.code, program_.functions[hook].address).stores) {
         if (store.target.kind != KnownValue::Argument) continue;
         const auto value = constantOf(store.value);
-        if (store.target.number == 1) room = roomAt(value);
+        if (store.target.number == 1) room = roomAt(image_, value);
         if (store.target.number == 2 && value) task.size = *value * image_.target.wordSize();
       }
     }
   }
 
   // Where a creation is inlined whole, what is left of it must still fail the check: a function
-  // that never returns, and whose address is taken but leads to no call.
+  // like a task's, whose address is taken but leads to no call.
   void addInlinedCreations(std::vector<Task>& tasks) {
     std::set<FunctionId> known;
     for (const Task& task : tasks) known.insert(task.entry);
@@ -213,9 +203,11 @@ class TaskFinder {
       }
     }
     if (image_.entry) known.insert(functionPointedTo(image_, program_, *image_.entry));
-    const std::vector<bool> called = calledFunctions(program_);
+    const std::vector<bool> traced = tracedToCalls(program_);
     for (const auto& [id, function] : llvm::enumerate(program_.functions)) {
-      if (known.contains(id) || !isTaskLike(function, called[id])) continue;
+      if (known.contains(id) || !function.addressTaken) continue;
+      const bool called = traced[id] || !tracer_.directCallsOf(id).empty();
+      if (!isKernelTask(function) && (called || !isTaskLike(program_, function))) continue;
       Task task{.entry = FunctionId(id), .source = "its memory hook"};
       std::optional<Bytes> room;
       readKernelTask(task, room);
@@ -229,7 +221,9 @@ class TaskFinder {
   const Program& program_;
   Tracer tracer_;
   std::vector<FunctionId> creators_;
-  bool readWritable_ = false;
+  // Whether each creator keeps its parameters.
+  std::map<Address, bool> intact_;
+  ThreadAttributes attributes_{image_, program_, tracer_};
 };
 
 class FreeRtos : public Platform {
@@ -252,6 +246,7 @@ class FreeRtos : public Platform {
         program.stacks.empty() && main != kNoFunction) {
       program.stacks.push_back({.name = "main", .entry = main});
     }
+    firstTask_ = std::min<size_t>(program.stacks.size(), 1);
     describeInterruptStack(evidence.image, program);
     TaskFinder finder(evidence, program);
     addTasks(evidence, finder.find(), program);
@@ -267,13 +262,26 @@ class FreeRtos : public Platform {
     statements.tickSharesSwitchLevel = evidence.image.target.cortexM;
   }
 
-  // The kernel starts a task one word below the top of its stack, rounded down.
   void addLayers(const Evidence& evidence, const Statements&, Program& program) override {
-    const Bytes alignment = evidence.image.target.machine == Machine::Arm ? 8 : 16;
-    for (Stack& stack : program.stacks) {
-      if (stack.entry != kNoFunction && &stack != &program.stacks.front()) {
-        stack.layers.push_back(fixedLayer(alignment, "alignment of the stack's top"));
+    const Target& target = evidence.image.target;
+    const std::vector<bool> usesFloats = functionsReaching(program, &Function::usesFloatingPoint);
+    for (Stack& stack : llvm::drop_begin(program.stacks, firstTask_)) {
+      if (stack.entry == kNoFunction) continue;
+      const auto context = usualContext(target, usesFloats[stack.entry]);
+      if (stack.layers.empty() && context) {
+        stack.layers.push_back(fixedLayer(*context, "saved context"));
+      } else if (stack.layers.empty()) {
+        const Address address = program.functions[stack.entry].address;
+        stack.causes.push_back(
+            {.kind = CauseKind::Task,
+             .function = stack.entry,
+             .address = address,
+             .message = "is a task of a port whose saved context isn't known",
+             .rule = "[[stack]]\nentry = \"" + hex(address) + "\"\ncontext = \"?\"\n"});
       }
+      // The kernel starts a task one word below the top of its stack, rounded down.
+      const Bytes alignment = target.machine == Machine::Arm ? 8 : 16;
+      stack.layers.push_back(fixedLayer(alignment, "alignment of the stack's top"));
     }
   }
 
@@ -290,15 +298,7 @@ class FreeRtos : public Platform {
     }
   }
 
-  static bool keepsItsParameters(Tracer& tracer, FunctionId creator) {
-    for (const Site& site : tracer.directCallsOf(creator)) {
-      for (const CallFacts& call : tracer.factsIn(site.function).calls) {
-        const auto words = constantArgument(call, 2);
-        if (call.address == site.address && words && !isDepth(words)) return false;
-      }
-    }
-    return true;
-  }
+  size_t firstTask_ = 0;
 };
 
 }  // namespace

@@ -140,13 +140,15 @@ void findLimit(const Image& image, std::optional<Address> top, Stack& stack,
   stack.limitSource = floor->source;
 }
 
-const Symbol* objectHolding(const Image& image, Address address) {
-  const Section* section = image.sectionAt(address);
-  if (!section) return nullptr;
-  for (const Symbol& symbol : llvm::reverse(symbolsIn(image, section->address, address + 1))) {
-    if (isVariable(symbol)) return address - symbol.address < symbol.size ? &symbol : nullptr;
+std::optional<Bytes> roomAt(const Image& image, std::optional<Address> address) {
+  const Section* section = address ? image.sectionAt(*address) : nullptr;
+  if (!section || !section->writable) return std::nullopt;
+  for (const Symbol& symbol : llvm::reverse(symbolsIn(image, section->address, *address + 1))) {
+    if (!isVariable(symbol)) continue;
+    if (*address - symbol.address >= symbol.size) break;
+    return static_cast<uint32_t>(symbol.address + symbol.size - *address);
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 }  // namespace stackcheck

@@ -12,7 +12,7 @@ namespace stackcheck {
 void findLimit(const Image& image, std::optional<Address> top, Stack& stack,
                std::vector<std::string>* notes = nullptr);
 
-// The variable that holds this address, or null.
-const Symbol* objectHolding(const Image& image, Address address);
+// The bytes from an address to the end of the writable variable that holds it.
+std::optional<Bytes> roomAt(const Image& image, std::optional<Address> address);
 
 }  // namespace stackcheck

@@ -1,48 +1,23 @@
 #include "checker/policy/apply.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringRef.h>
 
 #include <map>
 #include <set>
 
 #include "checker/isa/abi.h"
-#include "checker/policy/expression.h"
-#include "checker/support/error.h"
-#include "checker/support/names.h"
+#include "checker/policy/indirect_rules.h"
 #include "checker/support/text.h"
 
 namespace stackcheck {
 namespace {
 
-using Functions = std::vector<FunctionId>;
-// A function and an index into its calls.
-using Site = std::pair<FunctionId, size_t>;
-
-std::string placeOf(const Rule& rule, uint32_t line) {
-  return rule.file + ":" + std::to_string(line);
-}
-
-[[noreturn]] void fail(const Rule& rule, const Term& term, std::string cause) {
-  if (term.line != rule.line) cause += " (in the rule at line " + std::to_string(rule.line) + ")";
-  throw InputError(placeOf(rule, term.line), cause);
-}
-
-std::string join(const std::vector<Term>& terms, std::string_view separator) {
-  std::string text;
-  for (const Term& term : terms) text.append(text.empty() ? "" : separator).append(term.text);
-  return text;
-}
-
 // Where two rules state the same thing, the one that is safer to believe wins.
-class Applier {
+class Applier : RuleReader {
  public:
-  Applier(const Image& image, const LineMap& lines, const FunctionNames& names, Program& program)
-      : image_(image), lines_(lines), names_(names), program_(program) {}
+  explicit Applier(const RuleReader& reader) : RuleReader(reader) {}
 
   Statements apply(const Policy& policy) {
-    for (const auto& rule : policy.indirects) apply(rule);
-    setTargets();
     for (const auto& rule : policy.functions) apply(rule);
     setCosts();
     for (const auto& rule : policy.recursions) apply(rule);
@@ -54,168 +29,6 @@ class Applier {
   }
 
  private:
-  void assume(const Rule& rule, const std::string& statement) {
-    const std::string source = rule.origin == Rule::Library ? rule.file : placeOf(rule, rule.line);
-    program_.assumptions.push_back(source + ": " + statement +
-                                   (rule.reason.empty() ? "" : " (" + rule.reason + ")"));
-  }
-
-  FunctionNames::Match lookUp(const Rule& rule, const Term& name) const {
-    try {
-      return rule.origin == Rule::Marker ? names_.findFrom(rule.unit, name.text)
-                                         : names_.find(name.text);
-    } catch (const InputError& error) {
-      fail(rule, name, error.what());
-    }
-  }
-
-  // The linker may discard a marker's function, and the compiler may inline it.
-  void reportNoMatch(const Rule& rule, const Term& term, const std::string& cause) {
-    if (rule.origin == Rule::Marker) {
-      program_.notes.push_back(placeOf(rule, rule.line) + ": " + cause + " for this marker.");
-    } else if (!rule.optional) {
-      fail(rule, term, cause);
-    }
-  }
-
-  Functions find(const Rule& rule, const Term& name) {
-    FunctionNames::Match match = lookUp(rule, name);
-    if (match.functions.empty() && rule.origin == Rule::Marker) {
-      reportNoMatch(rule, name, "the program has no function " + name.text);
-    } else if (match.functions.empty() && !rule.optional) {
-      fail(rule, name, names_.complaint(name.text, match));
-    }
-    if (match.ambiguous && rule.origin != Rule::Library) {
-      fail(rule, name, names_.complaint(name.text, match));
-    }
-    return std::move(match.functions);
-  }
-
-  Functions find(const Rule& rule, const std::vector<Term>& names) {
-    std::set<FunctionId> all;
-    for (const Term& name : names) {
-      for (const FunctionId id : find(rule, name)) all.insert(id);
-    }
-    return {all.begin(), all.end()};
-  }
-
-  Bytes number(const Rule& rule, const Term& term) const {
-    try {
-      return evaluate(term.text, image_);
-    } catch (const InputError& error) {
-      fail(rule, term, error.what());
-    }
-  }
-
-  Bytes count(const Rule& rule, const Term& term) const {
-    const Bytes value = number(rule, term);
-    if (value == 0) fail(rule, term, "the count must be at least 1");
-    return value;
-  }
-
-  // By address. Code that several functions share has a site in each.
-  const std::multimap<Address, Site>& indirectSites() {
-    if (!indirectSites_) {
-      indirectSites_.emplace();
-      for (FunctionId id = 0; id < program_.functions.size(); ++id) {
-        for (const Site& site : sitesIn({id})) indirectSites_->emplace(callAt(site).address, site);
-      }
-    }
-    return *indirectSites_;
-  }
-
-  CallSite& callAt(Site site) { return program_.functions[site.first].calls[site.second]; }
-
-  std::vector<Site> sitesIn(const Functions& functions) const {
-    std::vector<Site> sites;
-    for (const FunctionId id : functions) {
-      for (const auto& [index, call] : llvm::enumerate(program_.functions[id].calls)) {
-        if (call.indirect()) sites.emplace_back(id, index);
-      }
-    }
-    return sites;
-  }
-
-  std::vector<Site> sitesInlinedFrom(const std::string& name) {
-    if (!inlinedSites_) {
-      inlinedSites_.emplace();
-      for (const auto& [address, site] : indirectSites()) {
-        const std::vector<SourceLocation> frames = lines_.inlinedAt(address);
-        if (frames.size() > 1) (*inlinedSites_)[qualifiedName(frames[0].function)].push_back(site);
-      }
-    }
-    return (*inlinedSites_)[name];
-  }
-
-  std::vector<Site> sitesAt(const Rule& rule, const Term& at) {
-    std::vector<AddressRange> ranges;
-    const auto [file, digits] = llvm::StringRef(at.text).rsplit(':');
-    if (const auto address = parseAddress(at.text)) {
-      ranges = {{*address, *address + 1}};
-    } else if (uint32_t line = 0; !digits.getAsInteger(10, line)) {
-      ranges = lines_.rangesOf(file, line);
-    } else {
-      fail(rule, at, "at must be \"file:line\" or an address");
-    }
-    std::vector<Site> sites;
-    std::set<std::string> files;
-    for (const AddressRange& range : ranges) {
-      for (auto site = indirectSites().lower_bound(range.begin);
-           site != indirectSites().end() && site->first < range.end; ++site) {
-        sites.push_back(site->second);
-        files.insert(lines_.locate(site->first).file);
-      }
-    }
-    if (files.size() > 1) fail(rule, at, "\"" + at.text + "\" is ambiguous; give more of the path");
-    return sites;
-  }
-
-  std::vector<Site> sitesOf(const IndirectRule& rule) {
-    if (!rule.in) return sitesAt(rule, *rule.at);
-    if (rule.origin != Rule::Library && !rule.at && lookUp(rule, *rule.in).functions.empty()) {
-      if (auto sites = sitesInlinedFrom(rule.in->text); !sites.empty()) return sites;
-    }
-    const Functions callers = find(rule, *rule.in);
-    if (!rule.at) return sitesIn(callers);
-    std::vector<Site> sites = sitesAt(rule, *rule.at);
-    std::erase_if(sites, [&](Site site) { return !llvm::binary_search(callers, site.first); });
-    return sites;
-  }
-
-  void apply(const IndirectRule& rule) {
-    const Term& where = rule.at ? *rule.at : *rule.in;
-    const std::string place = (rule.at ? "at " : "in ") + where.text;
-    const std::vector<Site> sites = sitesOf(rule);
-    if (sites.empty()) return reportNoMatch(rule, where, "there is no indirect call " + place);
-    if (!rule.targets) return;
-    const Functions targets = find(rule, *rule.targets);
-    for (const Site& site : sites) targetLists_[site].push_back(lists_.size());
-    lists_.push_back(targets);
-    assume(rule, "indirect calls " + place + " reach " +
-                     (rule.targets->empty() ? "nothing" : "only " + join(*rule.targets, ", ")));
-  }
-
-  // Sites that the same rules name share one set.
-  void setTargets() {
-    std::map<std::vector<size_t>, TargetSetId> sets;
-    std::map<FunctionId, std::set<Address>> settled;
-    for (const auto& [site, lists] : targetLists_) {
-      const auto [set, added] = sets.emplace(lists, program_.targetSets.size());
-      if (added) {
-        std::set<FunctionId> all;
-        for (const size_t list : lists) all.insert(lists_[list].begin(), lists_[list].end());
-        program_.targetSets.push_back({{all.begin(), all.end()}, Method::Policy});
-      }
-      callAt(site).targets = set->second;
-      settled[site.first].insert(callAt(site).address);
-    }
-    for (const auto& entry : settled) {
-      std::erase_if(program_.functions[entry.first].causes, [&](const Cause& cause) {
-        return cause.kind == CauseKind::Indirect && entry.second.contains(cause.address);
-      });
-    }
-  }
-
   void apply(const FunctionRule& rule) {
     const Functions functions = find(rule, rule.name);
     if (functions.empty()) return;
@@ -350,16 +163,7 @@ class Applier {
     }
   }
 
-  const Image& image_;
-  const LineMap& lines_;
-  const FunctionNames& names_;
-  Program& program_;
   Statements statements_;
-  std::optional<std::multimap<Address, Site>> indirectSites_;
-  std::optional<std::map<std::string, std::vector<Site>>> inlinedSites_;
-  // Each site's indexes into `lists_`.
-  std::map<Site, std::vector<size_t>> targetLists_;
-  std::vector<Functions> lists_;
   std::map<FunctionId, Bytes> dynamics_;
   std::map<FunctionId, Bytes> bounds_;
   std::set<size_t> limited_;
@@ -369,7 +173,9 @@ class Applier {
 
 Statements applyPolicy(const Policy& policy, const Image& image, const LineMap& lines,
                        const FunctionNames& names, Program& program) {
-  return Applier(image, lines, names, program).apply(policy);
+  const RuleReader reader(image, names, program);
+  applyIndirectRules(policy.indirects, reader, lines);
+  return Applier(reader).apply(policy);
 }
 
 std::vector<size_t> stacksNamed(const Program& program, std::string_view name) {

@@ -29,6 +29,8 @@ class FunctionNames {
   Match find(std::string_view name) const;
   // The same as seen from one source file, which can't name another file's static functions.
   Match findFrom(std::string_view unit, std::string_view name) const;
+  // Every function with this symbol, and their clones.
+  std::vector<FunctionId> findSymbol(std::string_view name) const;
   // The most readable name for which find() gives this function and no other but its clones.
   std::string uniqueName(FunctionId function) const;
   // Says why a match that is empty or ambiguous won't do.
@@ -36,7 +38,7 @@ class FunctionNames {
 
  private:
   Match findPlain(std::string_view name) const;
-  std::vector<FunctionId> findSymbol(std::string_view name) const;
+
   std::vector<FunctionId> findDemangled(std::string_view name) const;
   std::vector<FunctionId> findPattern(std::string_view pattern) const;
   const std::vector<FunctionId>& family(std::string_view symbol) const;

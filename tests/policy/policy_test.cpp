@@ -71,6 +71,7 @@ TEST_F(Policy, RulesGiveBounds) {
   EXPECT_EQ(bound("main", "[[function]]\nname = 'cmd_big'\nchecks_stack = true"), 8 + 16);
   EXPECT_EQ(bound("failing", "[[never]]\nchain = ['failing', 'main', 'cmd_big']"), 8 + 8 + 16);
   EXPECT_EQ(bound("main", "[[never]]\nchain = ['failing', 'main', 'cmd_big']"), 8 + 200);
+  EXPECT_EQ(bound("small", "[[stack]]\nentry = 'small'\ncontext = 100"), 16 + 100);
   EXPECT_EQ(bound("main", "[[recursion]]\nfunction = 'gone'\ndepth = 1\noptional = true"), 208);
   EXPECT_EQ(bound("walk", "\xef\xbb\xbf[[recursion]]\r\n\tfunction = 'walk'\r\ndepth = 2\r\n"), 32);
 }
@@ -117,6 +118,7 @@ TEST_F(Policy, MistakesAreErrorsWithTheirLine) {
       {"[[stack]]\nentry = 'main'\nlimit = '" + std::string(99999, '(') + "'", ":3: "},
       {"[[never]]\nchain = ['main']", ":1: a chain needs a caller and a callee"},
       {"\n[[stacks]]", ":2: unknown key \"stacks\""},
+      {"[interrupts]\nnesting = 1", ":1: there is no vector table"},
       {"version = 2", ":1: this stackcheck reads version 1"},
       {"\n\nlimit = ", ":3: not TOML"},
       {"a = " + std::string(99999, '['), ":1: not TOML"},
