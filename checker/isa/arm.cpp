@@ -231,6 +231,8 @@ void ArmTranslator::arithmetic() {
   const Value a = read(1);
   const Value b = lastInput(2);
   const Register dst = resultRegister();
+  if (dst == kData && (ruleKind() == OpKind::Multiply || ruleKind() == OpKind::Divide))
+    unsupported();
   if (in_.setsFlags && ruleKind() == OpKind::Subtract) compare(a, b);
   if (ruleKind() == OpKind::Add) {
     if (in_.setsFlags && b.isConstant() && !b.relative && b.constant > 0) {

@@ -31,7 +31,8 @@ Build chooseBuild(unsigned seed) {
 
   std::string flags = std::array{" -O0", " -O2", " -Os", " -Oz"}[random() % 4];
   if (oneIn(4)) flags += " -flto";
-  if (oneIn(4) && (hosted || !clang) && core.name != "m0") flags += " -fstack-clash-protection";
+  if (oneIn(4) && (hosted || !clang) && core.name != "m0")
+    flags += !clang && seed % 3 == 0 ? " -fstack-check" : " -fstack-clash-protection";
   if (oneIn(4)) flags += " -fno-omit-frame-pointer";
   if (oneIn(2)) flags += " -g";
   if (oneIn(2) && riscv) flags += " -msave-restore";
