@@ -27,7 +27,7 @@ struct Library {
 constexpr std::array<Library, 3> kLibraries = {{
     {"picolibc",
      {"__d_vfprintf", "__f_vfprintf", "__i_vfprintf", "__d_vfscanf", "__f_vfscanf", "__i_vfscanf",
-      "__file_str_put", "__file_str_get"},
+      "__file_str_put", "_set_tls"},
      kPicolibcRules},
     {"newlib-nano", {"_printf_common", "_scanf_chars", "__malloc_free_list"}, kNewlibRules},
     {"newlib", {"_impure_ptr", "_global_impure_ptr", "_impure_data"}, kNewlibRules},

@@ -84,36 +84,40 @@ bool onlyReservesStack(const Image& image, const Section& section) {
                        isVariable);
 }
 
-// For a stack inside a section. A label is too weak to overrule the linker script.
-Floor floorInside(const Image& image, const Section& section, Address top, bool trustLabels) {
+// For a stack inside a section. A label is only a guess, which mustn't overrule the linker script.
+Floor floorInside(const Image& image, const Section& section, Address top, bool guess) {
   for (const Symbol& symbol : llvm::reverse(symbolsIn(image, section.address, top))) {
     const std::string name(symbol.name);
     if (isVariable(symbol) && symbol.address + symbol.size < top) {
       return {symbol.address + symbol.size, "the room above " + name};
     }
     if (isVariable(symbol)) return {symbol.address, "the array " + name};
-    if (trustLabels && symbol.address > section.address) {
+    if (guess && symbol.address > section.address) {
       return {symbol.address, "the room above " + name};
     }
   }
   return {section.address, "section " + std::string(section.name)};
 }
 
-std::optional<Floor> floorOfData(const Image& image, Address top, bool trustLabels) {
+std::optional<Floor> floorOfData(const Image& image, Address top, bool guess) {
   if (const Section* section = image.sectionAt(top - 1)) {
     const bool atItsEnd = section->address + section->size == top;
     if (atItsEnd || !onlyReservesStack(image, *section)) {
-      return floorInside(image, *section, top, trustLabels);
+      return floorInside(image, *section, top, guess);
     }
   }
+  std::optional<Floor> reserved;
   for (const Section& section : llvm::reverse(image.sections)) {
     const Address end = section.address + section.size;
-    if (end > top || onlyReservesStack(image, section)) continue;
+    if (end > top) continue;
     if (top - end > kLargestMemory) break;
-    return Floor{end, "the room between " + std::string(section.name) + " and the stack's top at " +
-                          hex(top) + ", which a heap may share"};
+    const std::string name(section.name);
+    const std::string toTop = " the stack's top at " + hex(top) + ", which a heap may share";
+    if (!onlyReservesStack(image, section))
+      return Floor{end, "the room between " + name + " and" + toTop};
+    if (guess) reserved = {section.address, "the room from " + name + " to" + toTop};
   }
-  return std::nullopt;
+  return reserved;
 }
 
 }  // namespace
@@ -134,7 +138,7 @@ void findLimit(const Image& image, std::optional<Address> top, Stack& stack,
     notes->push_back("The stack starts at " + hex(*top) + ", not at " + hex(regions.front().top) +
                      ", so its limit isn't " + regions.front().floor.source + ".");
   }
-  raise(floorOfData(image, *top, /*trustLabels=*/!floor));
+  raise(floorOfData(image, *top, /*guess=*/!floor));
   if (!floor) return;
   stack.limit = static_cast<Bytes>(std::min<Address>(*top - floor->address, kMostBytes - 1));
   stack.limitSource = floor->source;

@@ -21,11 +21,22 @@ constexpr uint32_t kMret = 0x30200073, kSret = 0x10200073;
 constexpr uint32_t kMstatus = 0x300, kSstatus = 0x100;
 constexpr uint32_t kEnableBits = 0xa;  // MIE and SIE
 
+// Hand-written and stripped code has no size, and is taken to reach to the next function.
+Address endOf(const Program& program, const Function& function) {
+  if (function.size > 0) return function.address + function.size;
+  const auto rest = llvm::drop_begin(program.functions, program.functionAt(function.address) + 1);
+  const auto next = llvm::find_if(rest, [](const Function& other) { return !other.fragment; });
+  return next == rest.end() ? std::numeric_limits<Address>::max() : next->address;
+}
+
 // Whether a trap can be taken inside the function: it sets an enable bit, or may, or has an ecall.
-bool letsTrapsIn(const Image& image, const Function& function) {
+bool letsTrapsIn(const Image& image, const Function& function, Address end) {
+  const Section* section = image.sectionAt(function.address);
+  if (!section) return false;
+  end = std::min(end, section->address + section->bytes.size());
   // A status that is written back just before a return from the trap is the one saved on entry.
   bool wroteStatus = false;
-  for (Address at = function.address; at < function.address + function.size;) {
+  for (Address at = function.address; at < end;) {
     const auto half = image.read(at, 2);
     if (!half) break;
     const uint32_t word = (*half & 3) == 3 ? image.read(at, 4).value_or(0) : 0;
@@ -206,7 +217,8 @@ class RiscV : public Platform {
                          "handlers");
     }
     const std::vector<bool> opens = functionsReaching(program, [&](const Function& function) {
-      return statements.nestsTraps && !traps.empty() && letsTrapsIn(image, function);
+      return statements.nestsTraps && !traps.empty() &&
+             letsTrapsIn(image, function, endOf(program, function));
     });
 
     std::set<FunctionId> known;

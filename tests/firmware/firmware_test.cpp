@@ -101,7 +101,11 @@ std::string vectors(const std::string& interrupts, const std::string& nmi = "0",
 TEST_F(Firmware, NestedInterruptsInQemu) {
   for (const char* board : {"m0", "m3", "m4f", "rv32"}) {
     SCOPED_TRACE(board);
-    expectTight(run(std::string("nested-") + board), kMain);
+    const std::string example = std::string("nested-") + board;
+    const JsonReport report = run(example);
+    expectTight(report, kMain);
+    work_.mustRun("llvm-strip-19 " + example + ".elf -o stripped.elf");
+    EXPECT_EQ(check(work_, "stripped.elf").stack(kMain).bound, report.stack(kMain).bound);
   }
 }
 
