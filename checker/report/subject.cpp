@@ -88,8 +88,14 @@ std::string Subject::summary() const {
   for (const Function& function : program.functions) {
     functions += !function.external;
     for (const CallSite& call : function.calls) {
-      indirect += call.indirect();
-      resolved += call.indirect() && call.targets != kNoTargetSet;
+      const bool hasSet = call.targets != kNoTargetSet;
+      // A call that is assumed to check the stack is listed with the assumptions.
+      if (!call.indirect() ||
+          (hasSet && program.targetSets[call.targets].method == Method::Assumed)) {
+        continue;
+      }
+      ++indirect;
+      resolved += hasSet;
     }
   }
   std::string text;
