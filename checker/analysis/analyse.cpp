@@ -45,6 +45,7 @@ class StageTimer {
 struct LoadedImage {
   Image image;
   std::shared_ptr<const LineMap> lines;
+  std::vector<std::string> entryNames;
 };
 
 std::shared_ptr<const LoadedImage> load(const Request& request, const Policy& policy) {
@@ -55,6 +56,7 @@ std::shared_ptr<const LoadedImage> load(const Request& request, const Policy& po
   loaded->image = loadImage(request.inputs, entryNames);
   loaded->lines = makeGoSourceMap(loaded->image);
   if (!loaded->lines) loaded->lines = makeSourceMap(loaded->image);
+  loaded->entryNames = std::move(entryNames);
   return loaded;
 }
 
@@ -68,9 +70,9 @@ void addMarkers(const Image& image, Policy& policy) {
   }
 }
 
-Recovery recover(const LoadedImage& loaded, const Platforms& platforms) {
+Recovery recover(const LoadedImage& loaded, const Platforms& platforms,
+                 std::vector<Address> entries) {
   const Image& image = loaded.image;
-  std::vector<Address> entries;
   for (const auto& platform : platforms) llvm::append_range(entries, platform->entries());
   Recovery recovery = recoverFrames(image, entries);
   const size_t known = entries.size();
@@ -85,6 +87,15 @@ Recovery recover(const LoadedImage& loaded, const Platforms& platforms) {
   return recovery;
 }
 
+std::vector<FunctionId> namedEntries(const LoadedImage& loaded, const Program& program) {
+  std::vector<FunctionId> entries;
+  if (loaded.entryNames.empty()) return entries;
+  const FunctionNames names(program, *loaded.lines, loaded.image.target.machine);
+  for (const std::string& name : loaded.entryNames)
+    llvm::append_range(entries, names.find(name).functions);
+  return entries;
+}
+
 Recovery buildProgram(const LoadedImage& loaded, const Platforms& platforms, StageTimer& timer) {
   for (const auto& platform : platforms) {
     if (auto program = platform->readProgram(loaded.image)) {
@@ -92,15 +103,19 @@ Recovery buildProgram(const LoadedImage& loaded, const Platforms& platforms, Sta
       return {std::move(*program)};
     }
   }
-  Recovery recovery = recover(loaded, platforms);
-  timer.finished("frames");
-  const Evidence evidence{loaded.image, recovery.code.get(), *loaded.lines};
-  PointerHints hints;
-  for (const auto& platform : platforms) platform->addHints(evidence, recovery.program, hints);
-  resolveIndirectCalls(loaded.image, *recovery.code, *makeDebugTypes(loaded.image), hints,
-                       recovery.program);
-  timer.finished("pointers");
-  return recovery;
+  const auto types = makeDebugTypes(loaded.image);
+  for (std::vector<Address> fixedTargets;;) {
+    Recovery recovery = recover(loaded, platforms, fixedTargets);
+    timer.finished("frames");
+    const Evidence evidence{loaded.image, recovery.code.get(), *loaded.lines};
+    PointerHints hints{.entries = namedEntries(loaded, recovery.program)};
+    for (const auto& platform : platforms) platform->addHints(evidence, recovery.program, hints);
+    const std::vector<Address> missing =
+        resolveIndirectCalls(*recovery.code, *types, hints, recovery.program);
+    timer.finished("pointers");
+    if (missing.empty()) return recovery;
+    llvm::append_range(fixedTargets, missing);
+  }
 }
 
 void describe(const Request& request, const Image& image, Program& program) {

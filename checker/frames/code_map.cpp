@@ -19,7 +19,7 @@ CodeMap::CodeMap(const Image& image, std::span<const Address> moreEntries)
   addUnwindRanges();
   for (const ResolvedFunction& function : image.resolvedFunctions) add(function.resolver);
   if (image.entry && mayBeCode(*image.entry)) add(*image.entry);
-  for (const Address entry : moreEntries) add(entry);
+  for (const Address entry : moreEntries) routines_[add(entry).index].vector = true;
   addLabels();
 
   const auto cover = [&](Address begin, Address end) {

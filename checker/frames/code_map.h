@@ -42,6 +42,8 @@ struct Routine {
   Kind kind = Code;
   uint32_t index = 0;
   Summary summary;
+  // A platform named it as an entry.
+  bool vector = false;
 
   bool hasCode() const { return kind != External && kind != Resolved; }
 };

@@ -17,7 +17,7 @@ constexpr Address kExceptionReturn = 0xffffff00;
 bool Interpreter::transfer(const Op& op) {
   switch (op.kind) {
     case OpKind::Branch:
-      return branch(op);
+      return op.a == kNoRegister ? branch(op) : branchOnRegister(op);
     case OpKind::Call:
       return call(op);
     case OpKind::Jump:
@@ -44,14 +44,24 @@ Address Interpreter::modeFor(const Op& op) const {
   return (op.flags & Op::kKeepsMode) != 0 ? line_.pointer - code_.withoutMode(line_.pointer) : 0;
 }
 
+// cbz and its like test a register, and leave the flags as they are.
+bool Interpreter::branchOnRegister(const Op& op) {
+  const Executor::Path path = executor_.path();
+  executor_.compareWithZero(op.a, op.size);
+  const bool goesOn = branch(op);
+  executor_.resume(path);
+  return goesOn;
+}
+
 bool Interpreter::branch(const Op& op) {
   const Address target = code_.addressOf(op.immediate) | modeFor(op);
   const FlagStates flags = flags_;
-  if (op.condition == Condition::Always || flags.where(negated(op.condition)).possible == 0) {
+  const Condition onFlags = op.a == kNoRegister ? op.condition : Condition::Unknown;
+  if (op.condition == Condition::Always || flags.where(negated(onFlags)).possible == 0) {
     goTo(target, false);
     return false;
   }
-  if (flags.where(op.condition).possible == 0) return true;
+  if (flags.where(onFlags).possible == 0) return true;
   blocks_[block_].testsStackPointer |= executor_.testsStackPointer();
 
   State& state = executor_.state();

@@ -155,7 +155,7 @@ void Executor::execute(const Op& op, ValueId id) {
     case OpKind::CopyMemory:
       return copyMemory(op);
     case OpKind::Compare:
-      path_.comparison = {read(op.a), operandB(op), op.size, op.a, op.b};
+      path_.comparison = {read(op.a), operandB(op), op.size};
       return;
     case OpKind::ChangeFlags:
       return path_.comparison.reset();
@@ -190,7 +190,17 @@ Value Executor::calculate(const Op& op, ValueId id) {
     const bool shiftsOut = op.kind == OpKind::ShiftLeft && b.low >= 8 * op.size - bits;
     if (masks || shiftsOut) left = asUnsigned(a.range(), a.width);
   }
-  return define(id, op, a, b, fitted(compute(op.kind, left, b.number(op.size), op.size), op.size));
+  Range result = compute(op.kind, left, b.number(op.size), op.size);
+  // Two shifts cut out a field and scale it.
+  const Definition* first = op.kind == OpKind::ShiftRight && result.low == 0 && b.isConstant()
+                                ? trace_.definitionOf(a)
+                                : nullptr;
+  if (first != nullptr && first->kind == Definition::Operation && first->op == OpKind::ShiftLeft &&
+      first->b.isConstant() && first->b.low > b.low && first->b.low < 8 * op.size &&
+      first->size == op.size) {
+    result = compute(OpKind::And, result, Range::of(-(int64_t{1} << (first->b.low - b.low))), 8);
+  }
+  return define(id, op, a, b, fitted(result, op.size));
 }
 
 // Compilers compare a 32-bit value in one register and index with its extension in another, so the
@@ -233,7 +243,7 @@ Value Executor::select(const Op& op, ValueId id) {
 
 bool Executor::assume(Condition condition, State& state) {
   if (!path_.comparison || condition >= Condition::Always) return true;
-  if (testsStackPointer()) return assumeOfStack(condition, state);
+  if (testsStackPointer()) return assumeOfStack(condition);
   if (decidesBranches_ && path_.comparison->a.isConstant() && path_.comparison->b.isConstant()) {
     return holds(path_.comparison->a.low, condition, path_.comparison->b.low,
                  path_.comparison->size)
@@ -303,6 +313,8 @@ void Executor::finishCall(const Summary& callee, ValueId firstId, uint32_t callI
   for (; changed != 0; changed &= changed - 1) {
     const auto name = static_cast<Register>(std::countr_zero(changed));
     Value& value = state_.registers[name];
+    // Hand-written code keeps its return address in a register that it knows the callee to spare.
+    if (value.id == returnId_ && name != abi_.linkRegister && name != abi_.results[0]) continue;
     if (!value.has(Value::kDoubtful)) escape(value);
     const ValueId id = detailed_ ? firstId + name : kNoId;
     if (detailed_) {
@@ -318,6 +330,7 @@ void Executor::finishCall(const Summary& callee, ValueId firstId, uint32_t callI
     value = surelyChanged ? Value::unknown(id) : doubted(value, id);
   }
   for (size_t result = 0; !detailed_ && result < abi_.results.size(); ++result) {
+    if (state_.registers[abi_.results[result]].id == returnId_) continue;
     state_.registers[abi_.results[result]].id = firstId + static_cast<ValueId>(result);
     trace_.definitions[firstId + result].kind = Definition::CallResult;
   }

@@ -19,8 +19,6 @@ class Executor {
     Value a;
     Value b;
     unsigned size;
-    Register left;
-    Register right;
   };
   // x86 compares memory in place and then loads it again.
   struct ComparedLoad {
@@ -61,6 +59,11 @@ class Executor {
   // of stack addresses, so that a fault in ranges never hides a call.
   bool assume(Condition condition, State& state);
   bool testsStackPointer() const;
+
+  // Makes the next test one of a register against zero. The caller puts the flags' path back.
+  void compareWithZero(Register name, unsigned size) {
+    path_.comparison = {read(name), constant(0), size};
+  }
   bool canNarrow() const { return path_.comparison.has_value(); }
 
   const Path& path() const { return path_; }
@@ -109,7 +112,8 @@ class Executor {
   Range alignDown(Range range, int64_t alignment) const;
   void setStackPointer(Value value);
   void switchStack(const Value& value);
-  bool assumeOfStack(Condition condition, State& state);
+  std::optional<Value> takeUnfinishedTop();
+  bool assumeOfStack(Condition condition);
   void reach(int64_t offset);
   void touch(const Value& address, int64_t offset);
   void escape(const Value& value);

@@ -63,6 +63,7 @@ class Interpreter {
   // In control.cpp. Those that return a bool say whether the next line runs.
   bool transfer(const Op& op);
   bool branch(const Op& op);
+  bool branchOnRegister(const Op& op);
   bool call(const Op& op);
   void jump(const Op& op);
   void followTargets(const Value& value, const JumpTargets& targets);

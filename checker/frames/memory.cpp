@@ -33,7 +33,8 @@ Value Executor::defineLoad(const Op& op, const Value& base, ValueId id, const Va
 
 Value Executor::load(const Op& op, ValueId id) {
   if (op.dst >= kFirstLane && !detailed_) return {};
-  const Value base = read(op.a);
+  const Value base =
+      op.a == abi_.stackPointer ? takeUnfinishedTop().value_or(read(op.a)) : read(op.a);
   if ((op.flags & Op::kThreadLocal) != 0) {
     if (detailed_ && base.isConstant()) trace_.threadLocalReads.push_back(base.low + op.immediate);
     return defineLoad(op, base, id);

@@ -105,15 +105,11 @@ void Executor::setStackPointer(Value value) {
                                                           : range.high);
 
   if (place.region == Region::Fresh) {
-    // RISC-V builds an address in two steps, and start-up code adds a size to a stack's base.
-    constexpr Address kInstructionSize = 4;
-    if (path_.freshTop && range.exact() && site_.at - path_.freshTop->first <= kInstructionSize &&
-        abi_.globalPointer != kNoRegister) {
-      const Value top = constant(path_.freshTop->second.low + range.low - before);
-      if (detailed_) trace_.systemWrites.pop_back();
-      switchStack(top);
+    if (const std::optional<Value> top = range.exact() ? takeUnfinishedTop() : std::nullopt) {
+      switchStack(constant(top->low + range.low - before));
       return path_.freshTop.reset();
     }
+    // Start-up code adds a size to the base of a stack.
     place.depth = std::max<Bytes>(place.depth, 0);
   }
   if (!range.bounded()) {
@@ -128,6 +124,17 @@ void Executor::setStackPointer(Value value) {
   const uint8_t inexact = range.exact() ? value.flags & Value::kInexact : Value::kInexact;
   stackPointer() = Value::of(Range::of(place.offset()), kNoId, Value::kStack | inexact);
   if (place.offset() < before) reach(place.offset());
+}
+
+// RISC-V builds an address in two instructions, and the first may already have put its part in SP.
+std::optional<Value> Executor::takeUnfinishedTop() {
+  constexpr Address kInstructionSize = 4;
+  if (!path_.freshTop || abi_.globalPointer == kNoRegister ||
+      site_.at - path_.freshTop->first > kInstructionSize) {
+    return std::nullopt;
+  }
+  if (detailed_) trace_.systemWrites.pop_back();
+  return std::exchange(path_.freshTop, std::nullopt)->second;
 }
 
 bool Executor::retractUnwinding() {
@@ -193,11 +200,11 @@ void Executor::escape(const Value& value) {
 
 // A probe loop runs until SP meets a limit. It is followed turn by turn, so its test must be
 // decided.
-bool Executor::assumeOfStack(Condition condition, State& state) {
+bool Executor::assumeOfStack(Condition condition) {
   // Nearer than this, the other address is more likely a pointer into the red zone.
   constexpr Bytes kShortestProbe = 256;
-  Value& top = state.registers[abi_.stackPointer];
-  const bool leads = path_.comparison->left == abi_.stackPointer;
+  const Value& top = state_.registers[abi_.stackPointer];
+  const bool leads = path_.comparison->a == top;
   const Value& limit = leads ? path_.comparison->b : path_.comparison->a;
   if (!leads) condition = swapped(condition);
   if (!limit.range().bounded() || limit.has(Value::kDoubtful)) return true;
@@ -205,13 +212,7 @@ bool Executor::assumeOfStack(Condition condition, State& state) {
   const bool probes = limit == probeLimit_;
   switch (condition) {
     case Condition::Equal:
-      if (probes) {
-        const uint8_t inexact =
-            limit.range().exact() ? limit.flags & Value::kInexact : Value::kInexact;
-        top = Value::of(Range::of(limit.low), kNoId, Value::kStack | inexact);
-        reach(limit.low);
-      }
-      return true;
+      return !probes || limit.range().contains(top.low);
     case Condition::NotEqual:
       return top.low != limit.low || !(probes || limit.range().exact());
     case Condition::Above:
@@ -229,8 +230,7 @@ bool Executor::testsStackPointer() const {
   if (!path_.comparison || !path_.comparison->a.isStack() || !path_.comparison->b.isStack())
     return false;
   const Value& top = state_.registers[abi_.stackPointer];
-  return (path_.comparison->left == abi_.stackPointer && path_.comparison->a == top) ||
-         (path_.comparison->right == abi_.stackPointer && path_.comparison->b == top);
+  return path_.comparison->a == top || path_.comparison->b == top;
 }
 
 }  // namespace stackcheck

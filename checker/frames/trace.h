@@ -147,6 +147,8 @@ struct Trace {
   }
   // Makes room for this many more definitions, and gives the first one's id.
   ValueId allocate(size_t count);
+  // Without the spare memory, nor superseded stores and returns.
+  Trace copyOfLive() const;
   // Starts again, keeping the memory.
   void clear();
 

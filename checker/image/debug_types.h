@@ -43,11 +43,13 @@ class DebugTypes {
   virtual Global globalAt(Address) const { return {}; }
   // What a pointer or reference points to. A struct that is only declared is looked up by name.
   virtual TypeId pointee(TypeId) const { return kNoType; }
-  // The scalar or pointer at this offset, through members, bases and arrays. An offset past the
-  // end wraps, as for an array of the type. kNoType inside a union whose members differ there.
+  // The scalar or pointer at this offset, through members, bases and arrays. kNoType past its end,
+  // and inside a union whose members differ there.
   virtual TypeId scalarAt(TypeId, Bytes) const { return kNoType; }
   // For a pointer to a function: a hash of its prototype, equal across compilation units.
   virtual std::optional<uint64_t> signature(TypeId) const { return std::nullopt; }
+  // The same for the function that starts there.
+  virtual std::optional<uint64_t> signatureOf(Address) const { return std::nullopt; }
 };
 
 }  // namespace stackcheck

@@ -63,10 +63,10 @@ enum class OpKind : uint8_t {
   ChangeFlags,       // the flags become unknown
   WriteSystem,       // the SystemRegister `immediate` = A
   // At most one of the rest ends an instruction. On Arm, bit 0 of a target says that it is Thumb.
-  Branch,           // go to `immediate` if `condition` holds
-  Jump,             // go to B. A return is a jump too
-  Call,             // dst = the next instruction's address, or push it if there is no dst; go to B
-  SystemCall,       // svc, ecall, syscall: comes back. Ops before it overwrite the result registers
+  Branch,      // go to `immediate` if `condition` holds: of `a` against 0, or else of the flags
+  Jump,        // go to B. A return is a jump too
+  Call,        // dst = the next instruction's address, or push it if there is no dst; go to B
+  SystemCall,  // svc, ecall, syscall: comes back. Ops before it overwrite the result registers
   ExceptionReturn,  // mret, eret, iret
   Stop,             // a trap that doesn't come back: udf, ud2, brk, unimp
   Unsupported,      // undecodable, or changes SP or PC in a way that these ops can't say
@@ -90,10 +90,6 @@ struct Op {
     // A Branch, Jump or Call to an A32 or Thumb target that keeps the current state, whatever bit 0
     // says (mov pc, add pc, tbb in Thumb).
     kKeepsMode = 8,
-    // A Branch on an Unknown condition that is taken if A's low `size` bytes are zero (cbz), or if
-    // they aren't (cbnz).
-    kIfZero = 16,
-    kIfNotZero = 32,
   };
 
   OpKind kind = OpKind::Unsupported;

@@ -97,11 +97,10 @@ void Translator::byDefault() {
 }
 
 void Translator::branchOnZero(Value target) {
-  branch(Condition::Unknown, target);
+  branch(nameHas("CBZ") ? Condition::Equal : Condition::NotEqual, target);
   Op& op = ops_.back();
   op.a = output();
   op.size = in_[0].reg.size;
-  op.flags |= nameHas("CBZ") ? Op::kIfZero : Op::kIfNotZero;
 }
 
 void Translator::selectAltered(Condition condition, unsigned size) {

@@ -17,10 +17,14 @@ struct PointerHints {
     std::optional<unsigned> dataArgument;
   };
   std::vector<Spawner> spawners;
+  // Entries that the user named. Those that nothing in the image calls may be passed anything.
+  std::vector<FunctionId> entries;
 };
 
 // Gives each indirect call its targets, and removes its cause if those are all that it can reach.
-void resolveIndirectCalls(const Image& image, const CodeMap& code, const DebugTypes& types,
-                          const PointerHints& hints, Program& program);
+// Returns the fixed addresses that calls reach and that have no function yet: if there are any, the
+// program is incomplete, and must be recovered again with them among its entries.
+std::vector<Address> resolveIndirectCalls(const CodeMap& code, const DebugTypes& types,
+                                          const PointerHints& hints, Program& program);
 
 }  // namespace stackcheck

@@ -26,13 +26,16 @@ uint64_t hashType(Die type, int depth = 0) {
                nameOf(type).empty() ? sizeOf(type) : llvm::xxh3_64bits(nameOf(type)));
   }
   if (type.getTag() == DW_TAG_array_type) return hashType(typeOf(type), depth + 1);
-  if (type.getTag() != DW_TAG_subroutine_type) {
+  if (type.getTag() != DW_TAG_subroutine_type && type.getTag() != DW_TAG_subprogram) {
     return mix(sizeOf(type), toUnsigned(type.find(DW_AT_encoding), 0) == DW_ATE_float);
   }
   // A parameter that points to a function matches one with no prototype.
   uint64_t hash = mix(DW_TAG_subroutine_type, depth == 0 ? hashType(typeOf(type), 1) : 0);
   if (depth != 0) return hash;
   for (const Die parameter : type.children()) {
+    if (parameter.getTag() != DW_TAG_formal_parameter &&
+        parameter.getTag() != DW_TAG_unspecified_parameters)
+      continue;
     hash = mix(hash, mix(parameter.getTag(), hashType(typeOf(parameter), 1)));
   }
   return hash;
@@ -102,14 +105,19 @@ class DwarfTypes final : public DebugTypes {
   }
 
   TypeId scalarAt(TypeId id, Bytes offset) const override {
-    if (offset < 0) return kNoType;
-    const Die type = dies_[id];
-    Die found = scalarIn(type, offset, 0);
-    const Bytes size = sizeOf(type);
-    if (!found && size != 0 && offset >= size && !endsOpen(type)) {
-      found = scalarIn(type, offset % size, 0);
+    return offset < 0 ? kNoType : idOf(scalarIn(dies_[id], offset, 0));
+  }
+
+  std::optional<uint64_t> signatureOf(Address address) const override {
+    Unit* unit = units_.unitAt(address);
+    Die function = unit == nullptr ? Die() : units_.functionAt(*unit, address);
+    // A compiled copy lists only the parameters that it has a place for.
+    for (int step = 0; function && step < kMostNesting; ++step) {
+      const Die origin = function.getAttributeValueAsReferencedDie(DW_AT_abstract_origin);
+      if (!origin) return hashType(function);
+      function = origin;
     }
-    return idOf(found);
+    return std::nullopt;
   }
 
   std::optional<uint64_t> signature(TypeId id) const override {
@@ -179,12 +187,6 @@ class DwarfTypes final : public DebugTypes {
 
   static bool isOpenArray(Die type) {
     return type && type.getTag() == DW_TAG_array_type && sizeOf(type) == 0;
-  }
-
-  static bool endsOpen(Die type) {
-    return isRecord(type) && llvm::any_of(type.children(), [](Die member) {
-             return isDataMember(member) && isOpenArray(typeOf(member));
-           });
   }
 
   Die scalarIn(Die type, Bytes offset, int depth) const {

@@ -1,0 +1,124 @@
+#include "checker/pointers/access_types.h"
+
+namespace stackcheck {
+namespace {
+
+constexpr int kMostDepth = 8;
+
+// Gathers answers, which must be the same function pointer type if there are several.
+class Agreement {
+ public:
+  explicit Agreement(const DebugTypes& types) : types_(types) {}
+  void add(TypeId type) {
+    if (type == kNoType) return;
+    if (type_ != kNoType && types_.signature(type) != types_.signature(type_)) agreed_ = false;
+    if (type_ == kNoType || types_.pointee(type_) == kNoType) type_ = type;
+  }
+  TypeId type() const { return agreed_ ? type_ : kNoType; }
+
+ private:
+  const DebugTypes& types_;
+  TypeId type_ = kNoType;
+  bool agreed_ = true;
+};
+
+bool holdsAt(const VariableLocation& variable, Address at) {
+  return variable.begin <= at && at < variable.end;
+}
+
+}  // namespace
+
+const std::vector<VariableLocation>& AccessTypes::variablesOf(FunctionId function) {
+  const auto [entry, added] = variables_.try_emplace(function);
+  if (added) entry->second = types_.variables(program_.functions[function].address);
+  return entry->second;
+}
+
+TypeId AccessTypes::ofGlobal(Address address) const {
+  const DebugTypes::Global global = types_.globalAt(address);
+  return global.type == kNoType
+             ? kNoType
+             : types_.scalarAt(global.type, static_cast<Bytes>(address - global.address));
+}
+
+TypeId AccessTypes::of(const Access& access, int depth) {
+  const TypeId named = access.base.isStackSlot() || access.base.isConstant()
+                           ? kNoType
+                           : throughRegister(access, access.baseRegister, access.at, access.offset);
+  return named != kNoType ? named : throughValue(access, access.base, access.offset, depth);
+}
+
+TypeId AccessTypes::inFrame(const Access& access, int64_t offset) {
+  Agreement answers(types_);
+  for (const VariableLocation& variable : variablesOf(access.function)) {
+    if (!holdsAt(variable, access.at) || variable.type == kNoType) continue;
+    const std::optional<int64_t> start =
+        frameOffsetOf(code_.abi(), bodies_[access.function].trace, variable);
+    if (start && offset >= *start && offset < *start + variable.size)
+      answers.add(types_.scalarAt(variable.type, offset - *start));
+  }
+  return answers.type();
+}
+
+TypeId AccessTypes::throughRegister(const Access& access, Register name, Address at,
+                                    int64_t offset) {
+  Agreement answers(types_);
+  for (const VariableLocation& variable : variablesOf(access.function)) {
+    if (variable.kind != VariableLocation::InRegister || variable.dwarfRegister != name ||
+        !holdsAt(variable, at))
+      continue;
+    const TypeId target = variable.type == kNoType ? kNoType : types_.pointee(variable.type);
+    if (target != kNoType) answers.add(types_.scalarAt(target, offset));
+  }
+  return answers.type();
+}
+
+TypeId AccessTypes::throughValue(const Access& access, const Value& base, int64_t offset,
+                                 int depth) {
+  const Trace& trace = bodies_[access.function].trace;
+  if (base.isConstant()) return ofGlobal(code_.addressOf(base.low + offset));
+  if (base.isStackSlot()) return inFrame(access, base.low + offset);
+  if (base.id < kFirstTemporary)
+    return throughRegister(access, static_cast<Register>(base.id),
+                           program_.functions[access.function].address, offset);
+  const Definition* definition = depth < kMostDepth ? trace.definitionOf(base) : nullptr;
+  if (definition == nullptr) return kNoType;
+  const auto fieldOf = [&](TypeId pointer) {
+    const TypeId target = pointer == kNoType ? kNoType : types_.pointee(pointer);
+    return target == kNoType ? kNoType : types_.scalarAt(target, offset);
+  };
+  if (definition->kind == Definition::Load && !definition->threadLocal) {
+    const TypeId type = fieldOf(
+        of({access.function, definition->at, definition->reg, definition->a, definition->offset},
+           depth + 1));
+    return type != kNoType || !definition->remembers
+               ? type
+               : throughValue(access, definition->b, offset, depth + 1);
+  }
+  if (definition->kind == Definition::CallResult && definition->reg == code_.abi().results[0]) {
+    const std::optional<Address> callee = trace.calls[definition->link].callee;
+    return callee ? fieldOf(types_.returnType(code_.withoutMode(*callee))) : kNoType;
+  }
+  if (definition->kind == Definition::Merge) {
+    Agreement answers(types_);
+    for (const auto& [start, step] : inductionOf(trace, base.id).starts) {
+      answers.add(
+          throughValue(access, start, offset + step.offset, std::max(depth + 1, kMostDepth - 2)));
+    }
+    return answers.type();
+  }
+  if (definition->kind != Definition::Operation || definition->op != OpKind::Add) return kNoType;
+  // Every element of an array has the type of the first.
+  for (const auto& [pointer, index] :
+       {std::pair(definition->a, definition->b), std::pair(definition->b, definition->a)}) {
+    if (pointer.isConstant() && code_.image().sectionAt(code_.addressOf(pointer.low)) == nullptr)
+      continue;
+    if (isIndex(trace, pointer) || !(index.isConstant() || isIndex(trace, index))) continue;
+    const Step step = index.isConstant() ? Step{index.low} : stepOf(trace, index);
+    if (step.stride % code_.abi().wordSize == 0)
+      return throughValue(access, pointer, offset + step.offset, depth + 1);
+  }
+  return kNoType;
+}
+
+}  // namespace stackcheck

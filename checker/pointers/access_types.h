@@ -1,0 +1,33 @@
+// The declared type of the place that a load or store reaches, from debug info.
+#pragma once
+
+#include <map>
+
+#include "checker/pointers/body.h"
+
+namespace stackcheck {
+
+class AccessTypes {
+ public:
+  AccessTypes(const CodeMap& code, const Program& program, const std::vector<Body>& bodies,
+              const DebugTypes& types)
+      : code_(code), program_(program), bodies_(bodies), types_(types) {}
+
+  // kNoType where that isn't known, or where two variables disagree.
+  TypeId of(const Access& access, int depth = 0);
+  TypeId ofGlobal(Address address) const;
+
+ private:
+  const std::vector<VariableLocation>& variablesOf(FunctionId function);
+  TypeId inFrame(const Access& access, int64_t offset);
+  TypeId throughRegister(const Access& access, Register name, Address at, int64_t offset);
+  TypeId throughValue(const Access& access, const Value& base, int64_t offset, int depth);
+
+  const CodeMap& code_;
+  const Program& program_;
+  const std::vector<Body>& bodies_;
+  const DebugTypes& types_;
+  std::map<FunctionId, std::vector<VariableLocation>> variables_;
+};
+
+}  // namespace stackcheck

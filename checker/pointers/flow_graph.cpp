@@ -1,0 +1,353 @@
+#include "checker/pointers/flow_graph.h"
+
+#include <algorithm>
+
+#include "checker/support/sort_unique.h"
+
+namespace stackcheck {
+namespace {
+
+constexpr uint32_t kMostPlaces = 64;
+constexpr uint32_t kMostBlurredPlaces = 12;
+constexpr uint32_t kMostPlacesInObject = 8;
+constexpr uint32_t kMostFunctions = 32;
+constexpr uint32_t kMostFixedAddresses = 4;
+
+// Marks what was read at a fixed address. Mostly that was some number taken for a pointer, so a
+// call through it counts, but it spreads no further.
+constexpr uint32_t kFromFixed = 1;
+
+bool isForeign(const Location& location) {
+  return (location.kind == Pointee::Outside || location.kind == Pointee::Unknown) &&
+         location.id != kFromFixed;
+}
+
+}  // namespace
+
+FlowGraph::FlowGraph(Objects& objects, unsigned wordSize, std::function<void(ObjectId)> firstUse)
+    : objects_(objects),
+      wordSize_(wordSize),
+      firstUse_(std::move(firstUse)),
+      pool_(addNode({{.kind = Pointee::Pooled, .form = Form::Blurred}})),
+      strays_(addNode()),
+      strayFunctions_(addNode()),
+      givenAway_(addNode()) {
+  nodes_[pool_].pooled = Form::Whole;
+  nodes_[pool_].functions = kMostFunctions;
+  poolValue_ = addValue([this] { return Term{pool_}; }, wordSize);
+  outsideValue_ =
+      addValue([this] { return Term{addNode({{.kind = Pointee::Outside}})}; }, wordSize);
+  watch({givenAway_}, [this](const Location& location) {
+    if (location.form == Form::Piece) return;
+    if (location.kind == Pointee::Data) giveAwayObject(location.id);
+    if (location.kind == Pointee::Pooled) add(pool_, {.kind = Pointee::Outside});
+  });
+  // Any pointer in memory may now lead to an object whose address went astray.
+  load({strays_, {0, 1, true}}, wordSize_, strays_);
+  watch({strays_}, [this](const Location& location) {
+    if (location.kind == Pointee::Function || location.kind == Pointee::Bundle)
+      add(strayFunctions_, location);
+  });
+}
+
+NodeId FlowGraph::addNode() {
+  nodes_.emplace_back();
+  return static_cast<NodeId>(nodes_.size() - 1);
+}
+
+NodeId FlowGraph::addNode(const Locations& locations) {
+  const NodeId node = addNode();
+  for (const Location& location : locations) add(node, location);
+  return node;
+}
+
+void FlowGraph::push(NodeId id, const Location& location) {
+  Node& node = nodes_[id];
+  node.locations.push_back(location);
+  if (!std::exchange(node.queued, true)) queue_.push_back(id);
+}
+
+// May widen the location. False means that the node has it already, in some form.
+bool FlowGraph::admitPlace(NodeId id, Location& location) {
+  Node& node = nodes_[id];
+  if (location.form >= node.pooled) {
+    addToPool(location.id);
+    return false;
+  }
+  uint32_t siblings = 0;
+  bool lowest = true;
+  Location wide = location;
+  for (const Location& other : node.locations) {
+    if (other.id != location.id || other.kind != Pointee::Data) continue;
+    if (other.covers(location)) return false;
+    if (other.form != location.form) continue;
+    ++siblings;
+    lowest &= location.offset < other.offset;
+    wide.stride =
+        std::gcd(std::gcd(wide.stride, other.stride),
+                 static_cast<uint32_t>(std::abs(int64_t{other.offset} - location.offset)));
+    wide.offset = std::min(wide.offset, other.offset);
+    wide.down |= other.down;
+  }
+  // It is likely walking through the object.
+  const bool evenSteps =
+      siblings >= 3 && location.offset - wide.offset == int64_t{siblings} * wide.stride;
+  if (wide.stride != 0 &&
+      (evenSteps || siblings >= (wide.stride % wordSize_ == 0 ? kMostPlacesInObject : 2))) {
+    wide.down |= lowest;
+    location = wide;
+  }
+  const bool whole = location.form == Form::Whole;
+  if (++node.places[whole ? 0 : 1] <= (whole ? kMostPlaces : kMostBlurredPlaces)) return true;
+  node.pooled = whole ? Form::Whole : Form::Blurred;
+  addToPool(location.id);
+  for (size_t index = 0; index < node.locations.size(); ++index) {
+    const Location& other = node.locations[index];
+    if (other.kind == Pointee::Data && other.form >= node.pooled) addToPool(other.id);
+  }
+  const bool onlyPieces = location.form == Form::Piece &&
+                          std::ranges::none_of(node.locations, [](const Location& other) {
+                            return other.kind == Pointee::Data && other.form == Form::Blurred;
+                          });
+  if (onlyPieces) node.pooled = Form::Piece;
+  add(id, {.kind = Pointee::Pooled, .form = onlyPieces ? Form::Piece : Form::Blurred});
+  return false;
+}
+
+void FlowGraph::add(NodeId id, Location location) {
+  ++steps_;
+  Node& node = nodes_[id];
+  if (id == pool_ && !(isForeign(location) && location.form == Form::Whole))
+    location.form = Form::Blurred;
+  if (location.kind == Pointee::Data && location.form != Form::Whole && isPooled(location.id)) {
+    location = {.kind = Pointee::Pooled, .form = location.form};
+  }
+  if (location.kind == Pointee::Pooled) node.pooled = std::min(node.pooled, location.form);
+  if (location.kind == Pointee::Data) {
+    if (admitPlace(id, location)) push(id, location);
+    return;
+  }
+  // A node that draws on the pool sends all else that is blurred by way of it.
+  if (id != pool_ && location.form >= std::max(node.pooled, Form::Blurred)) {
+    if (location.kind != Pointee::Pooled && location.kind != Pointee::Function &&
+        location.kind != Pointee::Bundle)
+      return;
+    if (location.kind == Pointee::Function || location.kind == Pointee::Bundle) {
+      if (location.kind == Pointee::Function || location.id != pool_) add(pool_, location);
+      location = {.kind = Pointee::Bundle, .form = location.form, .id = pool_};
+    }
+  }
+  const bool callable = location.kind == Pointee::Function || location.kind == Pointee::Bundle;
+  if (location.kind == Pointee::Fixed) {
+    // The pool holds all manner of numbers.
+    if (id == pool_) return;
+    if (std::ranges::count(node.locations, Pointee::Fixed, &Location::kind) >=
+            kMostFixedAddresses &&
+        !objects_.isDevice(location.id)) {
+      location.id = 0;
+    }
+  }
+  if (node.bundled && callable) {
+    const uint64_t member = uint64_t{id} << 34 | uint64_t{location.id} << 2 |
+                            (location.kind == Pointee::Bundle ? 2U : 0U) |
+                            (location.form == Form::Whole ? 1U : 0U);
+    if (bundledMembers_.insert(member, true).second) push(id, location);
+    return;
+  }
+  if (std::ranges::any_of(node.locations,
+                          [&](const Location& other) { return other.covers(location); }))
+    return;
+  if (callable && ++node.functions > kMostFunctions) {
+    node.bundled = true;
+    push(id,
+         {.kind = Pointee::Bundle, .form = id == pool_ ? Form::Blurred : Form::Whole, .id = id});
+    return add(id, location);
+  }
+  push(id, location);
+}
+
+void FlowGraph::attach(const Term& from, Edge::Kind kind, unsigned size, uint32_t target) {
+  if (!from) return;
+  const Edge edge{kind, from.crossing, static_cast<uint8_t>(size), target, from.step};
+  nodes_[from.node].edges.push_back(edge);
+  if (nodes_[from.node].sent == 0) return;
+  // Later, so that edges that make edges don't nest deeply.
+  defer([this, node = from.node, edge = static_cast<uint32_t>(nodes_[from.node].edges.size() - 1),
+         count = nodes_[from.node].sent] { deliver(node, edge, 0, count); });
+}
+
+void FlowGraph::deliver(NodeId id, uint32_t edgeIndex, uint32_t first, uint32_t last) {
+  const Node& node = nodes_[id];
+  const Edge edge = node.edges[edgeIndex];
+  const bool wantsMembers = edge.kind == Edge::Watch && edge.size != 0;
+  for (uint32_t index = first; index < last; ++index) {
+    const Location location = node.locations[index];
+    const bool ownName = location.kind == Pointee::Bundle && location.id == id;
+    const bool callable = location.kind == Pointee::Function || location.kind == Pointee::Bundle;
+    if (node.bundled && callable && ownName == wantsMembers) continue;
+    if (location.kind == Pointee::Data && location.form >= node.pooled) {
+      addToPool(location.id);
+      continue;
+    }
+    send(edge, location);
+  }
+}
+
+void FlowGraph::flow(const Term& from, NodeId to) {
+  if (from.node != to || !from.step.none()) attach(from, Edge::Copy, 0, to);
+}
+
+void FlowGraph::load(const Term& address, unsigned size, NodeId to) {
+  attach(address, Edge::Load, size, to);
+}
+
+void FlowGraph::store(const Term& address, unsigned size, Lazy value) {
+  if (address) attach(address, Edge::Store, size, addValue(std::move(value), size));
+}
+
+void FlowGraph::watch(const Term& term, std::function<void(const Location&)> onLocation,
+                      bool members) {
+  watchers_.push_back(std::move(onLocation));
+  attach(term, Edge::Watch, members, static_cast<uint32_t>(watchers_.size() - 1));
+}
+
+void FlowGraph::send(const Edge& edge, Location location) {
+  if (location.kind == Pointee::Device && edge.crossing.dropsDevice) return;
+  if (location.kind == Pointee::Fixed && edge.crossing.dropsFixed) return;
+  // What comes from elsewhere stands for any bytes, so mixing them up changes nothing.
+  const Form form = edge.crossing.of(location.form);
+  if (!isForeign(location) || form != Form::Blurred || location.form != Form::Whole)
+    location.form = form;
+  if (location.form == Form::Gone ||
+      (location.form == Form::Piece && (edge.kind == Edge::Load || edge.kind == Edge::Store)))
+    return;
+  if (edge.step.none()) return arrive(edge, location);
+  Locations moved;
+  objects_.advance(location, edge.step, moved);
+  for (const Location& each : moved) arrive(edge, each);
+}
+
+void FlowGraph::arrive(const Edge& edge, Location location) {
+  ++steps_;
+  if (edge.crossing.passes) location.loose = false;
+  if (edge.kind == Edge::Copy) return add(edge.target, location);
+  if (edge.kind == Edge::Watch) return watchers_[edge.target](location);
+  const bool loads = edge.kind == Edge::Load;
+  // Bytes from outside are text and numbers.
+  const auto yield = [&](Pointee kind, uint32_t id = 0) {
+    if (loads && edge.size >= wordSize_)
+      add(edge.target, {.kind = kind, .form = location.form, .id = id});
+  };
+  switch (location.kind) {
+    case Pointee::Data:
+      use(location.id);
+      return loads ? loadAt(location, edge.size, edge.target)
+                   : write(location, edge.size, edge.target);
+    case Pointee::Pooled:
+      return loads ? flow({pool_, {}, edge.size < 4 ? kCut : kBlurred}, edge.target)
+                   : connect(edge.target, pool_, Form::Blurred);
+    case Pointee::Fixed:
+      return yield(objects_.isDevice(location.id) ? Pointee::Device : Pointee::Outside, kFromFixed);
+    case Pointee::Device:
+      return yield(Pointee::Unknown, location.id);
+    case Pointee::Unknown:
+    case Pointee::Outside:
+      // All that outside code can point at is already taken to hold anything.
+      if (loads) return yield(location.kind, location.id);
+      if (location.id == kFromFixed) return;
+      if (location.form != Form::Whole) return connect(edge.target, pool_, Form::Blurred);
+      return connect(edge.target, location.kind == Pointee::Unknown ? strays_ : givenAway_,
+                     Form::Whole);
+    case Pointee::Function:
+      // An import may be a variable, too.
+      if (objects_.isImport(location.id)) yield(Pointee::Outside);
+      return;
+    case Pointee::Bundle:
+      return;
+  }
+}
+
+Term FlowGraph::combine(const Term& pointer, const Term& other, const Step& step, bool subtracts) {
+  if (!pointer) return {};
+  const Term added = pointer.crossed(kAdded).crossed({.dropsDevice = true, .dropsFixed = true});
+  if (!other) return added.moved(step);
+  const NodeId passed = addNode();
+  const NodeId witness = addNode();
+  flow(other.crossed({{Form::Whole, Form::Gone, Form::Gone, Form::Gone}}), witness);
+  watch(added, [=, this](const Location& location) {
+    if (!subtracts && location.form == Form::Whole && location.kind == Pointee::Data)
+      return add(passed, location);
+    undecided_.push_back({witness, passed, subtracts, location});
+  });
+  return {passed, step};
+}
+
+// In a sum, a whole pointer shows the other operand to be the index. Two whole pointers into one
+// object differ by a length. Neither is plain until all else has settled.
+bool FlowGraph::releaseOperands() {
+  const bool any = !undecided_.empty();
+  for (const Operand& operand : std::exchange(undecided_, {})) {
+    ++steps_;
+    const bool trace =
+        std::ranges::any_of(nodes_[operand.other].locations, [&](const Location& other) {
+          if (other.kind != Pointee::Data) return false;
+          return !operand.subtracts ||
+                 (operand.location.kind == Pointee::Data && other.id == operand.location.id);
+        });
+    if (trace) continue;
+    Location location = operand.location;
+    location.form = Form::Blurred;
+    add(operand.passed, location);
+  }
+  return any;
+}
+
+std::vector<FunctionId> FlowGraph::functionsOf(NodeId node, Form worst) const {
+  std::vector<FunctionId> functions;
+  std::vector<NodeId> bundles{node};
+  for (size_t next = 0; next < bundles.size(); ++next) {
+    for (const Location& location : nodes_[bundles[next]].locations) {
+      if (location.form > worst) continue;
+      if (location.kind == Pointee::Function) functions.push_back(location.id);
+      if (location.kind == Pointee::Bundle && std::ranges::count(bundles, location.id) == 0)
+        bundles.push_back(location.id);
+    }
+  }
+  sortUnique(functions);
+  return functions;
+}
+
+std::vector<std::vector<std::pair<NodeId, bool>>> FlowGraph::sources() const {
+  std::vector<std::vector<std::pair<NodeId, bool>>> sources(nodes_.size());
+  for (NodeId id = 0; id < nodes_.size(); ++id) {
+    for (const Edge& edge : nodes_[id].edges) {
+      if (edge.kind == Edge::Copy)
+        sources[edge.target].emplace_back(id, edge.crossing.of(Form::Whole) != Form::Whole);
+    }
+  }
+  return sources;
+}
+
+bool FlowGraph::solve(size_t budget) {
+  while (!deferred_.empty() || !queue_.empty() || releaseOperands()) {
+    if (steps_ > budget) return false;
+    if (deferred_.empty() && queue_.empty()) continue;
+    if (!deferred_.empty()) {
+      const std::function<void()> work = std::move(deferred_.back());
+      deferred_.pop_back();
+      work();
+      continue;
+    }
+    const NodeId id = queue_.front();
+    queue_.pop_front();
+    Node& node = nodes_[id];
+    node.queued = false;
+    const auto last = static_cast<uint32_t>(node.locations.size());
+    const uint32_t first = std::exchange(node.sent, last);
+    const auto edges = static_cast<uint32_t>(node.edges.size());
+    for (uint32_t edge = 0; edge < edges; ++edge) deliver(id, edge, first, last);
+  }
+  return true;
+}
+
+}  // namespace stackcheck
