@@ -134,9 +134,8 @@ class Predictor {
 
   void go(const Op& op, Predicted target) {
     auto taken = holds(op.condition, result.flags);
-    if (op.flags & (Op::kIfZero | Op::kIfNotZero)) {
-      const bool isZero = op.a == kNoRegister || cut(before_.get(op.a), op.size) == 0;
-      taken = isZero == ((op.flags & Op::kIfZero) != 0);
+    if (op.kind == OpKind::Branch && op.a != kNoRegister) {
+      taken = (cut(before_.get(op.a), op.size) == 0) == (op.condition == Condition::Equal);
     }
     if (taken == false) return;
     if (taken || !target) result.next.clear();
