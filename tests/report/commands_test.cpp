@@ -105,8 +105,7 @@ TEST_F(Commands, FailWhenAWriteFails) {
   const std::string check = "stackcheck fw.elf --entry top --format html";
   EXPECT_EQ(refusal(check + " >/dev/full"),
             "stackcheck: standard output: can't write: No space left on device\n");
-  EXPECT_EQ(refusal(check + " -o /dev/full"),
-            "stackcheck: /dev/full: can't write: No space left on device\n");
+  EXPECT_EQ(refusal(check + " -o ."), "stackcheck: .: can't write: Is a directory\n");
   EXPECT_EQ(refusal(check + " -o none/report"),
             "stackcheck: none/report: can't write: No such file or directory\n");
   EXPECT_EQ(refusal("mkfifo pipe; exec 3<>pipe 4>pipe 3<&-; " + check + " >&4"),
@@ -125,9 +124,15 @@ TEST_F(Commands, WriteThroughASymbolicLink) {
   EXPECT_EQ(mustRun("stat -c %a report"), "600\n");
 }
 
+TEST_F(Commands, WriteIntoAPipeWithoutReplacingIt) {
+  EXPECT_THAT(mustRun("mkfifo pipe; timeout 60 cat pipe & stackcheck fw.elf --entry top -o pipe; "
+                      "wait; test -p pipe"),
+              HasSubstr("top uses at most 280 bytes"));
+}
+
 TEST_F(Commands, ColourOnlyATerminal) {
   const std::string terminal =
-      "TERM=xterm script -qec 'stackcheck fw.elf --entry top=1K' /dev/null";
+      "TERM=xterm script -qec 'stackcheck fw.elf --entry top=1K' typescript";
   EXPECT_THAT(mustRun("NO_COLOR= " + terminal), HasSubstr("\x1b[32mfits"));
   EXPECT_THAT(mustRun("NO_COLOR=1 " + terminal), Not(HasSubstr("\x1b")));
   EXPECT_THAT(mustRun("TERM=xterm stackcheck fw.elf --entry top"), Not(HasSubstr("\x1b")));
