@@ -55,8 +55,8 @@ function(embed source)
 endfunction()
 file(GLOB html_parts CONFIGURE_DEPENDS checker/report/html/*)
 embed(checker/report/html.cpp ${html_parts})
-embed(checker/platform/c_library.cpp
-  checker/platform/libraries/newlib.toml checker/platform/libraries/picolibc.toml)
+file(GLOB library_rules CONFIGURE_DEPENDS checker/platform/libraries/*)
+embed(checker/platform/c_library.cpp ${library_rules})
 
 add_executable(stackcheck checker/cli/main.cpp)
 target_link_libraries(stackcheck PRIVATE stackcheck_library)

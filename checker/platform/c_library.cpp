@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "checker/platform/cxx_runtime.h"
 #include "checker/policy/apply.h"
 
 namespace stackcheck {
@@ -14,6 +15,9 @@ constexpr std::string_view kNewlibRules =
     ;
 constexpr std::string_view kPicolibcRules =
 #include "picolibc.toml.inc"
+    ;
+constexpr std::string_view kCxxRules =
+#include "libstdc++.toml.inc"
     ;
 
 struct Library {
@@ -33,18 +37,29 @@ constexpr std::array<Library, 3> kLibraries = {{
     {"newlib", {"_impure_ptr", "_global_impure_ptr", "_impure_data"}, kNewlibRules},
 }};
 
+void applyLibrary(std::string_view library, std::string_view rules, const Image& image,
+                  Program& program) {
+  const std::string name(library);
+  program.traits.push_back(name);
+  const Policy policy =
+      parsePolicy(rules, {.origin = Rule::Library, .file = name, .optional = true});
+  const LineMap noLines;
+  const FunctionNames names(program, noLines, image.target.machine);
+  applyPolicy(policy, image, noLines, names, program);
+}
+
 class CLibrary : public Platform {
  public:
   explicit CLibrary(const Library& library) : library_(library) {}
 
   void refine(const Evidence& evidence, Program& program) override {
-    const std::string name(library_.name);
-    program.traits.push_back(name);
-    const Policy policy =
-        parsePolicy(library_.rules, {.origin = Rule::Library, .file = name, .optional = true});
-    const LineMap noLines;
-    const FunctionNames names(program, noLines, evidence.image.target.machine);
-    applyPolicy(policy, evidence.image, noLines, names, program);
+    const Image& image = evidence.image;
+    applyLibrary(library_.name, library_.rules, image, program);
+    const Symbol* runtime = image.symbolNamed("_ZTVN10__cxxabiv117__class_type_infoE");
+    if (!runtime || runtime->kind == SymbolKind::Import) return;
+    applyLibrary("libstdc++", kCxxRules, image, program);
+    resolveCallsOfExceptions(evidence, program);
+    boundWalksOfClasses(image, program);
   }
 
  private:

@@ -12,7 +12,7 @@ FunctionId functionPointedTo(const Image& image, const Program& program, Address
 
 bool hasName(const Function& function, std::string_view name) {
   const auto matches = [&](std::string_view symbol) {
-    return symbol.starts_with(name) && withoutCloneSuffix(symbol) == name;
+    return !name.empty() && symbol.starts_with(name) && withoutCloneSuffix(symbol) == name;
   };
   return matches(function.name) || llvm::any_of(function.aliases, matches);
 }

@@ -23,13 +23,16 @@ std::string RuleReader::join(const std::vector<Term>& terms, std::string_view se
 }
 
 void RuleReader::assume(const Rule& rule, const std::string& statement) {
-  const std::string source = rule.origin == Rule::Library ? rule.file : placeOf(rule, rule.line);
-  program_.assumptions.push_back(source + ": " + statement +
+  // A library's reason says it all, and better than the symbols inside that library would.
+  if (rule.origin == Rule::Library) return program_.assume(rule.file + ": " + rule.reason);
+  program_.assumptions.push_back(placeOf(rule, rule.line) + ": " + statement +
                                  (rule.reason.empty() ? "" : " (" + rule.reason + ")"));
 }
 
 FunctionNames::Match RuleReader::lookUp(const Rule& rule, const Term& name) const {
-  if (rule.origin == Rule::Library) return {names_.findSymbol(name.text)};
+  if (rule.origin == Rule::Library && !name.text.starts_with("/")) {
+    return {names_.findSymbol(name.text)};
+  }
   try {
     return rule.origin == Rule::Marker ? names_.findFrom(rule.unit, name.text)
                                        : names_.find(name.text);

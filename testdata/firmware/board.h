@@ -3,6 +3,10 @@
 
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define NOINLINE __attribute__((noinline))
 /* A local array that is really written, so that it leaves its mark on a painted stack. */
 #define USE_STACK(bytes)                            \
@@ -19,10 +23,14 @@ void interrupt_low(void);
 void interrupt_high(void);
 
 void print(const char* text);
-_Noreturn void power_off(void);
+__attribute__((noreturn)) void power_off(void);
 
 #define PAINT 0xa5a5a5a5
 void paint_main_stack(void);
 /* Prints the name, and how many bytes below `top` are no longer painted. */
 void print_mark(const char* name, const uint32_t* bottom, const uint32_t* top);
 void print_main_mark(void);
+
+#ifdef __cplusplus
+}
+#endif

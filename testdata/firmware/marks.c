@@ -10,9 +10,9 @@ NOINLINE void paint_main_stack(void) {
 NOINLINE void print_mark(const char* name, const uint32_t* bottom, const uint32_t* top) {
   while (*bottom == PAINT) ++bottom;
   unsigned bytes = 4 * (top - bottom);
-  static char digits[] = " 0000\n";
-  static const unsigned kPowers[] = {1000, 100, 10, 1};
-  for (int place = 0; place < 4; ++place) {
+  static char digits[] = " 00000\n";
+  static const unsigned kPowers[] = {10000, 1000, 100, 10, 1};
+  for (int place = 0; place < 5; ++place) {
     char digit = '0';
     for (; bytes >= kPowers[place]; bytes -= kPowers[place]) ++digit;
     digits[place + 1] = digit;

@@ -115,6 +115,19 @@ TEST_F(Firmware, NewlibNeedsNoRule) {
   run("logger-m4f", "EXTRA='--specs=nano.specs -u _printf_float'");
 }
 
+TEST_F(Firmware, FloatsInEveryCLibrary) {
+  for (const std::string board : {"m0", "m4f"}) {
+    run("numbers-" + board);
+    run("numbers-" + board, "EXTRA='--specs=nano.specs -u _printf_float -u _scanf_float'");
+    run("numbers-" + board, "EXTRA=--specs=picolibc.specs");
+  }
+}
+
+TEST_F(Firmware, ALibraryDrivenThroughCallbacks) {
+  run("picture-m0");
+  run("picture-m4f");
+}
+
 TEST_F(Firmware, TasksInQemu) {
   const Sizes sizes = {{kMain, 4096},    {"plain", 512},   {"static", 384},
                        {"wrapped", 400}, {"float", 480},   {"cmsis", 600},
