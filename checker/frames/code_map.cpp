@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "checker/frames/interpreter.h"
 #include "checker/frames/known_names.h"
+#include "checker/support/parallel.h"
 #include "checker/support/sort_unique.h"
 
 namespace stackcheck {
@@ -11,7 +13,8 @@ namespace stackcheck {
 CodeMap::CodeMap(const Image& image, std::span<const Address> moreEntries)
     : image_(image),
       abi_(abiOf(image.target)),
-      addressMask_(abi_.wordSize == 4 ? UINT32_MAX : UINT64_MAX) {
+      addressMask_(abi_.wordSize == 4 ? UINT32_MAX : UINT64_MAX),
+      interpreters_(workerCount()) {
   for (const ResolvedFunction& function : image.resolvedFunctions) {
     add(function.address, 0, Routine::Resolved);
   }
@@ -39,6 +42,13 @@ CodeMap::CodeMap(const Image& image, std::span<const Address> moreEntries)
       if (symbol->kind != SymbolKind::Import) globalPointer_ = symbol->address;
     }
   }
+}
+
+CodeMap::~CodeMap() = default;
+
+Interpreter& CodeMap::interpreter(unsigned worker) const {
+  if (!interpreters_[worker]) interpreters_[worker] = std::make_unique<Interpreter>(*this);
+  return *interpreters_[worker];
 }
 
 void CodeMap::addSymbols() {

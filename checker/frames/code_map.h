@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <span>
 
 #include "checker/frames/value.h"
@@ -57,9 +58,16 @@ struct Extent {
   bool contains(Address address) const { return address - begin < end - begin; }
 };
 
+class Interpreter;
+
 class CodeMap {
  public:
   CodeMap(const Image& image, std::span<const Address> moreEntries);
+  ~CodeMap();
+
+  // The interpreter for one worker of parallelFor. Every stage uses the same ones, because setting
+  // up a decoder and filling its cache costs more than most functions do.
+  Interpreter& interpreter(unsigned worker = 0) const;
 
   const Image& image() const { return image_; }
   const Abi& abi() const { return abi_; }
@@ -114,6 +122,7 @@ class CodeMap {
   FlatMap<uint32_t> indexAt_;
   std::vector<Address> storedPointers_;
   std::vector<Address> systemWriters_;
+  mutable std::vector<std::unique_ptr<Interpreter>> interpreters_;
 };
 
 }  // namespace stackcheck

@@ -50,8 +50,7 @@ FunctionFacts factsOf(const CodeMap& code, Address function,
                       std::span<const KnownValue> arguments) {
   const Routine* routine = code.routineAt(function);
   if (routine == nullptr || !routine->hasCode()) return {};
-  Interpreter interpreter(code);
-  const Trace& trace = interpreter.interpret(*routine, true, arguments);
+  const Trace& trace = code.interpreter().interpret(*routine, true, arguments);
   FunctionFacts facts{.threadLocalReads = trace.threadLocalReads,
                       .makesSystemCall = trace.makesSystemCall,
                       .returnsFromException = trace.returnsFromException};

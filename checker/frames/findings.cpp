@@ -61,7 +61,7 @@ Findings keep(const Interpreter& interpreter, const Trace& trace) {
 
 class Rounds {
  public:
-  explicit Rounds(CodeMap& code) : code_(code), interpreters_(workerCount()) {}
+  explicit Rounds(CodeMap& code) : code_(code) {}
 
   std::vector<Findings> run() {
     noticeNewRoutines();
@@ -136,8 +136,7 @@ class Rounds {
     // The largest first, so that no thread is left with one at the end.
     parallelFor(batch.size(), [&](size_t countdown, unsigned worker) {
       const size_t position = batch.size() - 1 - countdown;
-      if (!interpreters_[worker]) interpreters_[worker] = std::make_unique<Interpreter>(code_);
-      Interpreter& interpreter = *interpreters_[worker];
+      Interpreter& interpreter = code_.interpreter(worker);
       const Trace& trace = interpreter.interpret(code_.routines()[batch[position]]);
       findings_[batch[position]] = keep(interpreter, trace);
       outcomes[position] = {interpreter.summary(), interpreter.dependencies()};
@@ -174,7 +173,6 @@ class Rounds {
   }
 
   CodeMap& code_;
-  std::vector<std::unique_ptr<Interpreter>> interpreters_;
   std::vector<Findings> findings_;
   std::vector<Progress> progress_;
   std::vector<uint32_t> queue_;

@@ -44,12 +44,12 @@ struct Candidates {
   }
 };
 
-Candidates membersOf(Range range, bool unchecked) {
+Candidates membersOf(Range range, bool unchecked, int64_t endlessCount) {
   Candidates result;
   result.endless =
       !range.bounded() || range.span() / std::max(range.stride, 1U) >= kMostCandidates ||
       (unchecked && range.span() / std::max(range.stride, 1U) >= kMostUncheckedEntries);
-  if (result.endless) range = Range::between(0, kMostUncheckedEntries - 1);
+  if (result.endless) range = Range::between(0, endlessCount - 1);
   for (int64_t number = range.low;; number += range.stride) {
     result.list.push_back({.number = number, .unchecked = unchecked || result.endless});
     if (range.high - number < std::max<int64_t>(range.stride, 1)) return result;
@@ -58,8 +58,11 @@ Candidates membersOf(Range range, bool unchecked) {
 
 class Evaluator {
  public:
-  explicit Evaluator(const JumpQuery& query)
-      : query_(query), wordSize_(query.code.abi().wordSize) {}
+  // An index of which nothing is known is given the first `endlessCount` numbers.
+  Evaluator(const JumpQuery& query, int64_t endlessCount)
+      : query_(query), wordSize_(query.code.abi().wordSize), endlessCount_(endlessCount) {}
+
+  bool readEndlessTable() const { return readEndlessTable_; }
 
   // A value that may end up as the target itself.
   Candidates target(const Value& value) {
@@ -96,7 +99,7 @@ class Evaluator {
     if (value.stride == 0) return exactly(value);
     const Range range = value.number(std::min<unsigned>(value.width, 4));
     if (value.has(Value::kChecked) && range.low >= 0) {
-      if (Candidates members = membersOf(range, false); !members.endless) return members;
+      if (Candidates members = membersOf(range, false, endlessCount_); !members.endless) return members;
     }
     const int outer = std::exchange(arithmetic_, ++steps_);
     const bool wasIndex = insideIndex_;
@@ -109,7 +112,7 @@ class Evaluator {
     }
     // A merge of constant addresses with something else can't be an index.
     if (!result.list.empty() && !range.bounded() && holdsAddress(result)) return {.failed = true};
-    Candidates members = membersOf(range, true);
+    Candidates members = membersOf(range, true, endlessCount_);
     members.pointer = result.pointer && members.endless;
     return members;
   }
@@ -180,6 +183,7 @@ class Evaluator {
         return {.pointer = true};
       }
     }
+    readEndlessTable_ |= addresses.endless;
     return result;
   }
 
@@ -255,6 +259,8 @@ class Evaluator {
 
   const JumpQuery& query_;
   const unsigned wordSize_;
+  const int64_t endlessCount_;
+  bool readEndlessTable_ = false;
   std::vector<ValueId> path_;
   // Each merge is expanded once within one operand.
   std::set<std::pair<ValueId, int>> merges_;
@@ -272,7 +278,8 @@ Address tableLimit(const JumpQuery& query, const TableLayout& tables, Address ta
                   other == tables.starts.end() ? ~Address{0} : *other);
 }
 
-void acceptTable(const JumpQuery& query, const std::vector<Candidate>& entries, TableLayout& tables,
+// Returns whether the table ends before its candidates do.
+bool acceptTable(const JumpQuery& query, const std::vector<Candidate>& entries, TableLayout& tables,
                  JumpTargets& result) {
   const CodeMap& code = query.code;
   const Address table = entries[0].table;
@@ -280,11 +287,11 @@ void acceptTable(const JumpQuery& query, const std::vector<Candidate>& entries, 
   JumpTargets found;
   Extent guessed{table + 1, table + 1};
   for (const Candidate& each : entries) {
+    if (each.unchecked && table != 0 && each.entry >= limit) continue;
     const Address pointer = code.addressOf(each.number) | query.mode;
     const bool label = query.isLabel(pointer);
     const bool function = !label && code.routineAt(pointer) != nullptr;
     if (each.unchecked && table != 0) {
-      if (each.entry >= limit) continue;
       if (!label && !function) {
         // A case that can't happen points just past the function.
         if (!query.isLabel(pointer - code.abi().codeAlignment * 2) || each.entry == table)
@@ -302,24 +309,24 @@ void acceptTable(const JumpQuery& query, const std::vector<Candidate>& entries, 
     (label || (!function && code.mayBeCode(pointer)) ? found.labels : found.functions)
         .push_back(pointer);
   }
+  const bool ends = !entries.back().unchecked || (table != 0 && entries.back().entry >= limit);
   const bool unchecked = guessed.end != guessed.begin || entries[0].unchecked;
   if (unchecked && found.labels.empty() && table != 0) {
     // Nothing says where a table of functions ends, so its pointers are left to the flow analysis.
     const bool plain = query.code.image().read(entries[0].entry, code.abi().wordSize) ==
                        code.addressOf(entries[0].number);
     (plain ? result.pointer : result.unknown) = true;
-    return;
+    return ends;
   }
   if (guessed.end != guessed.begin) tables.guessed.push_back(guessed);
   result.labels.insert(result.labels.end(), found.labels.begin(), found.labels.end());
   result.functions.insert(result.functions.end(), found.functions.begin(), found.functions.end());
   result.unknown |= found.unknown;
+  return ends;
 }
 
-}  // namespace
-
-JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLayout& tables) {
-  const Candidates candidates = Evaluator(query).target(target);
+// Clears `allEnd` if a table may go on past its candidates.
+JumpTargets accept(const JumpQuery& query, const Candidates& candidates, TableLayout& tables, bool& allEnd) {
   JumpTargets result{.returns = candidates.returns,
                      .pointer = candidates.pointer,
                      .unknown = candidates.failed || candidates.endless};
@@ -330,7 +337,7 @@ JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLa
     if (table != 0) tables.starts.insert(table);
     std::ranges::stable_sort(entries, {}, &Candidate::entry);
   }
-  for (const auto& [table, entries] : byTable) acceptTable(query, entries, tables, result);
+  for (const auto& [table, entries] : byTable) allEnd &= acceptTable(query, entries, tables, result);
   if (candidates.doubtful && !result.functions.empty()) {
     result.functions.clear();
     result.pointer = true;
@@ -338,6 +345,20 @@ JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLa
   sortUnique(result.labels);
   sortUnique(result.functions);
   return result;
+}
+
+}  // namespace
+
+// Most unknown numbers are pointers and most tables are short, so an index starts with few values.
+JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLayout& tables) {
+  constexpr int64_t kGrowth = 8;
+  for (int64_t count = kMostUncheckedEntries / (kGrowth * kGrowth * kGrowth);; count *= kGrowth) {
+    Evaluator evaluator(query, count);
+    const Candidates candidates = evaluator.target(target);
+    bool allEnd = !candidates.list.empty() && !candidates.failed && !candidates.endless;
+    JumpTargets result = accept(query, candidates, tables, allEnd);
+    if (allEnd || !evaluator.readEndlessTable() || count == kMostUncheckedEntries) return result;
+  }
 }
 
 }  // namespace stackcheck

@@ -159,15 +159,15 @@ class Assembler {
 
   void addResolverChoices(const ResolvedFunction& resolved) {
     const FunctionId id = useAt(resolved.address)->id;
-    if (!resolverInterpreter_) resolverInterpreter_.emplace(code_);
+    Interpreter& interpreter = code_.interpreter();
     const Routine& resolver = *code_.routineAt(resolved.resolver);
-    const Trace& trace = resolverInterpreter_->interpret(resolver, true);
+    const Trace& trace = interpreter.interpret(resolver, true);
     TargetSet choices{.method = Method::Resolver};
-    bool complete = !resolverInterpreter_->isConfused();
+    bool complete = !interpreter.isConfused();
     for (const Snapshot& state : trace.returnStates) {
       if (!trace.live(state)) continue;
       const JumpTargets targets =
-          resolverInterpreter_->targetsOf(state.registers[code_.abi().results[0]]);
+          interpreter.targetsOf(state.registers[code_.abi().results[0]]);
       complete &=
           !targets.pointer && !targets.unknown && !targets.returns && targets.labels.empty();
       for (const Address pointer : targets.functions) {
@@ -202,7 +202,6 @@ class Assembler {
   std::vector<Findings> findings_;
   std::vector<Use> uses_;
   FunctionId functionCount_ = 0;
-  std::optional<Interpreter> resolverInterpreter_;
   Program program_;
 };
 

@@ -99,7 +99,10 @@ void ImageBuilder::addSymbol(const ElfSymbol& symbol, Address address, bool expo
     result.thumb = (address & 1) != 0 || image.target.cortexM;
     result.address &= ~Address{1};
   }
-  image.symbols.push_back(result);
+  const bool number = symbol.section == ElfSymbol::kAbsolute && symbol.type != STT_FUNC;
+  const Section* section = number ? image.sectionAt(address) : nullptr;
+  const bool stray = section != nullptr && (section->executable || !section->writable);
+  (stray ? image.numbers : image.symbols).push_back(result);
 }
 
 void ImageBuilder::addUnwindTable(const ElfSection& section, Address address,

@@ -18,10 +18,12 @@ const Section* Image::sectionNamed(std::string_view name) const {
 
 const Symbol* Image::symbolNamed(std::string_view name) const {
   const Symbol* local = nullptr;
-  for (const Symbol& symbol : symbols) {
-    if (symbol.name != name) continue;
-    if (symbol.global) return &symbol;
-    if (local == nullptr) local = &symbol;
+  for (const std::vector<Symbol>* table : {&symbols, &numbers}) {
+    for (const Symbol& symbol : *table) {
+      if (symbol.name != name) continue;
+      if (symbol.global) return &symbol;
+      if (local == nullptr) local = &symbol;
+    }
   }
   return local;
 }

@@ -121,6 +121,10 @@ struct Image {
   // Slots that only a PLT entry reads are left out.
   std::optional<std::vector<Address>> pointerWords;
 
+  // Absolute symbols, such as sizes and settings, whose values only happen to lie in code or
+  // constants. They mark no place there, so only symbolNamed() knows them.
+  std::vector<Symbol> numbers;
+
   // What loading took for granted, for the report.
   std::vector<std::string> assumptions;
 

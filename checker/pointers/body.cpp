@@ -182,12 +182,11 @@ std::optional<int64_t> frameBase(const Trace& trace, unsigned name) {
 
 std::vector<Body> readBodies(const CodeMap& code, std::span<const Function> functions) {
   std::vector<Body> bodies(functions.size());
-  std::vector<std::optional<Interpreter>> interpreters(workerCount());
   parallelFor(functions.size(), [&](size_t index, unsigned worker) {
     const Routine& routine = *code.routineAt(functions[index].address);
     if (!routine.hasCode() || functions[index].fragment) return;
-    if (!interpreters[worker]) interpreters[worker].emplace(code);
-    bodies[index] = keep(*interpreters[worker], interpreters[worker]->interpret(routine, true));
+    Interpreter& interpreter = code.interpreter(worker);
+    bodies[index] = keep(interpreter, interpreter.interpret(routine, true));
   });
   return bodies;
 }
