@@ -71,8 +71,10 @@ int checkInQuarantine(const LinkOptions& options, Quarantine& quarantine,
 int runLink(const LinkOptions& options) {
   const LinkCommand command = readLinkCommand(options.command);
   const std::string& output = command.output;
-  // Build systems probe a toolchain this way, and no program is left to check.
-  if (output == "/dev/null") return runCommand(options.command);
+  // Build systems probe a toolchain by linking to /dev/null, and no program is left to check.
+  if (std::error_code absent; fs::is_character_file(output, absent)) {
+    return runCommand(options.command);
+  }
   if (!options.check.output.empty() && !output.empty() && samePath(options.check.output, output)) {
     throw InputError(output, "is both the link's output and the report's");
   }

@@ -30,7 +30,7 @@ class Parser {
     while (!text.empty()) {
       ++line_;
       std::tie(rest_, text) = text.split('\n');
-      parseLine();
+      parseLine(text);
     }
     if (script_.cases.empty()) {
       throw InputError(script_.file, "no cases: each begins with a line such as 'start 16'");
@@ -66,11 +66,11 @@ class Parser {
     return word;
   }
 
-  void parseLine() {
+  void parseLine(StringRef following) {
     bool first = true;
     do {
       const StringRef word = nextWord();
-      if (first && word == "start") beginCase();
+      if (first && word == "start") beginCase(following);
       if (!word.empty()) parseStatement(word);
       first = false;
     } while (rest_.consume_front(";"));
@@ -157,9 +157,13 @@ class Parser {
     current().messages.push_back(std::move(compiled));
   }
 
-  void beginCase() {
+  void beginCase(StringRef following) {
     if (!script_.cases.empty()) endCase();
-    script_.cases.emplace_back();
+    // Generated cases run to a million lines, where fresh memory is most of the cost.
+    const size_t lines = following.take_front(following.find("start")).count('\n') + 2;
+    script_.cases.emplace_back().functions.reserve(lines);
+    current().calls.reserve(lines);
+    callees_.reserve(lines);
   }
 
   void endCase() {

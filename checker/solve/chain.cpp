@@ -2,6 +2,12 @@
 #include "checker/solve/bounds.h"
 
 namespace stackcheck {
+namespace {
+
+// From here on, copying a chain as it grows costs more than address space that is never touched.
+constexpr size_t kLongChain = 16'384;
+
+}  // namespace
 
 // Walks to the end of a route, out of the component, or into a stated function. Returns the node
 // reached, or kNoNode where the chain is complete or has reached `lastStep`.
@@ -9,6 +15,7 @@ NodeId Bounds::follow(NodeId node, const Routes& routes, size_t lastStep, Chain&
   const uint32_t component = componentOf_[node];
   const bool stated = shapes_[component] == Shape::StatedRecursion;
   while (chain.size() < lastStep) {
+    if (chain.size() == kLongChain) chain.reserve(kLongChain + graph_.nodes.size());
     const FunctionId function = graph_.nodes[node].function;
     if (routes[node].edge == kNoEdge) {
       if (function != kNoFunction) chain.push_back({function, graph_.nodes[node].frame});

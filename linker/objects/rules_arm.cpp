@@ -70,6 +70,12 @@ std::span<const Rule> armRules() {
       {R_ARM_GOT_BREL, FromGot, kWord, Slot::Symbol},
       {R_ARM_GOT_PREL, PcRelative, kWord, Slot::Symbol},
       {R_ARM_GOTOFF32, FromGot, kWord},
+      // The static base of position-independent data is as unknown as a GOT register.
+      {R_ARM_SBREL32, FromGot, kWord},
+      {R_ARM_MOVW_BREL_NC, FromGot, kArmMove},
+      {R_ARM_MOVT_BREL, FromGot, shifted(kArmMove, 16)},
+      {R_ARM_THM_MOVW_BREL_NC, FromGot, kThumbMove},
+      {R_ARM_THM_MOVT_BREL, FromGot, shifted(kThumbMove, 16)},
       {R_ARM_BASE_PREL, GotBase, kWord},
       {R_ARM_TLS_GD32, PcRelative, kWord, Slot::ThreadLocal},
       {R_ARM_TLS_LDM32, PcRelative, kWord, Slot::ThreadLocal},

@@ -38,10 +38,10 @@ cat >vectors.s <<'SOURCE'
 .section .isr_vector, "a"
 .word 0x20008000, start, leaf, leaf, 0, 0, 0, 0, 0, 0, 0, leaf, 0, 0, leaf, choose
 SOURCE
-"$stackcheck" link --note --limit 64K -o /dev/null -- arm-none-eabi-gcc -mcpu=cortex-m3 -O2 -g \
+"$stackcheck" link --note --limit 64K -o report.txt -- arm-none-eabi-gcc -mcpu=cortex-m3 -O2 -g \
   -nostdlib -e start -Wl,-N,--section-start=.isr_vector=0 vectors.s "$inputs"/*.c -lgcc \
   -o firmware.elf
-llvm-objcopy-19 --dump-section .note.stackcheck.result=corpus/note/seed firmware.elf /dev/null
+llvm-objcopy-19 --dump-section .note.stackcheck.result=corpus/note/seed firmware.elf copy.elf
 llvm-strip-19 -g firmware.elf -o corpus/analysis/firmware.elf
 "$stackcheck" firmware.elf --format json -o corpus/saved/fits.json
 "$stackcheck" corpus/loader/x86_64-linux.o --format json -o corpus/saved/open.json || (($? == 1))

@@ -106,7 +106,7 @@ TEST_F(DebugInfo, TypesAgreeAcrossUnits) {
     EXPECT_EQ(signatureAt(typeOf("table"), 32), std::nullopt);
     EXPECT_EQ(types->scalarAt(typeOf("table"), 40), kNoType);
     EXPECT_EQ(signatureAt(types->pointee(typeOf("opaque")), 8), handler);
-    EXPECT_EQ(signatureAt(types->pointee(typeOf("opaque")), 24), handler);
+    EXPECT_EQ(types->scalarAt(types->pointee(typeOf("opaque")), 24), kNoType);
     EXPECT_EQ(signatureAt(types->pointee(typeOf("open")), 16), handler);
 
     constexpr uint16_t kRdi = 5;

@@ -1,5 +1,7 @@
 #include <elf.h>
+#include <fcntl.h>
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -119,14 +121,24 @@ TEST_F(PostPass, FindsTheOutput) {
 
 TEST_F(PostPass, PassesThroughWhatLeavesNoProgram) {
   for (const char* command : {"ld -r a.o -o b.o", "gcc -c a.c -o c.o", "gcc -S a.c -o d.s", "ld -v",
-                              "gcc --version", "gcc -Wl,--version", "ld a.o -o /dev/null"}) {
+                              "gcc --version", "gcc -Wl,--version"}) {
     EXPECT_EQ(work.run(over + "-- " + command).status, 0) << command;
   }
   EXPECT_EQ(files(), "a.c a.o b.o c.o d.s\n");
-  EXPECT_TRUE(fs::is_character_file("/dev/null"));
   for (const char* command : {"ld -S -E a.o", "ld -v a.o", "sh -c 'ld a.o'"}) {
     EXPECT_EQ(work.run(over + "-- " + command).status, 1) << command;
   }
+}
+
+// A terminal of the test's own stands in for /dev/null, which a fault here could remove.
+TEST_F(PostPass, PassesThroughALinkToADevice) {
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+  ASSERT_EQ(unlockpt(terminal), 0);
+  const std::string device = ptsname(terminal);
+  EXPECT_EQ(work.run(over + "-- sh -c 'echo >$1' -o " + device).status, 0);
+  EXPECT_EQ(work.run(over + "-- sh -c 'exit 7' -o " + device).status, 7);
+  EXPECT_TRUE(fs::is_character_file(device));
+  close(terminal);
 }
 
 TEST_F(PostPass, NeverRemovesWhatTheCommandDidNotWrite) {
@@ -144,7 +156,7 @@ TEST_F(PostPass, RemovesWhatCouldNotBeChecked) {
   for (const auto& [command, message] : std::vector<std::pair<std::string, std::string>>{
            {"stackcheck link -- ld a.o -o fw", "stackcheck: fw: no stack has a limit"},
            {fits + "--policy bad.toml -- ld a.o -o fw", "bad.toml:1"},
-           {fits + "-o /dev/full -- ld a.o -o fw", "can't write"},
+           {fits + "-- ld a.o -o fw >/dev/full", "can't write"},
            {fits + "-- ld a.o --oformat binary -o fw", "stackcheck: fw: "}}) {
     const Outcome outcome = work.run(command);
     EXPECT_EQ(outcome.status, 2) << command;
