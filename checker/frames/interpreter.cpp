@@ -89,22 +89,25 @@ void Interpreter::settle() {
       executor_.setArgument(index, arguments_[index].number);
   }
   blocks_.flow(executor_.state(), {listing_.enter(routine_->entry)}, kNoBlock, 0);
+  size_t firstRun = 0;
   do {
+    firstRun = trace_.superseded.size();
     while (const std::optional<BlockId> id = blocks_.next()) {
       run(*id);
       if (steps_ > kBaseSteps + kStepsPerLine * listing_.size() || listing_.size() > kMostLines) {
         return executor_.addCause(CauseKind::Budget, "has more paths than the analysis follows");
       }
     }
-  } while (resolveJumps() || releaseDeferred());
+  } while (resolveJumps(firstRun) || (firstRun != 0 && resolveJumps(0)) || releaseDeferred());
 }
 
 // Jumps wait until all else has settled, so that a table is read once, with its whole index range.
-bool Interpreter::resolveJumps() {
+// Those that have run since `firstRun` are the likeliest to have changed.
+bool Interpreter::resolveJumps(size_t firstRun) {
   bool changed = false;
   for (const auto& [id, mode] : jumps_) {
     Block& block = blocks_[id];
-    if (!block.jump) continue;
+    if (!block.jump || block.lastRun < firstRun) continue;
     const auto isOwn = [&](Address pointer) {
       return isLabel(pointer, block.jumpAt, block.key.context);
     };

@@ -48,7 +48,7 @@ class Interpreter {
 
   void attempt(Reading reading);
   void settle();
-  bool resolveJumps();
+  bool resolveJumps(size_t firstRun);
   bool releaseDeferred();
   bool missesLandingPads() const;
   bool hasCause(std::initializer_list<CauseKind> kinds) const;

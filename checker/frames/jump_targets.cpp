@@ -9,6 +9,8 @@ namespace stackcheck {
 namespace {
 
 constexpr size_t kMostCandidates = 1 << 17;
+// Two longer lists are two indexes, and the range of the result says as much as all their pairs.
+constexpr size_t kMostBases = 64;
 constexpr int64_t kMostUncheckedEntries = 2048;
 constexpr int kMostDepth = 48;
 constexpr int kMostSteps = 4096;
@@ -22,6 +24,8 @@ struct Candidate {
   Address table = 0;
   // No comparison kept its index in range, so it may lie past the table's end.
   bool unchecked = false;
+
+  bool operator==(const Candidate&) const = default;
 };
 
 struct Candidates {
@@ -35,7 +39,10 @@ struct Candidates {
 
   bool onlyNumbers() const { return !returns && !pointer && !failed; }
   void add(const Candidates& other) {
-    list.insert(list.end(), other.list.begin(), other.list.end());
+    for (const Candidate& each : other.list) {
+      // Many paths bring the same few bases.
+      if (list.size() > kMostBases || std::ranges::count(list, each) == 0) list.push_back(each);
+    }
     returns |= other.returns;
     pointer |= other.pointer;
     failed |= other.failed || list.size() > kMostCandidates;
@@ -97,9 +104,18 @@ class Evaluator {
   Candidates operand(const Value& value) {
     if (value.isStack()) return {.failed = true};
     if (value.stride == 0) return exactly(value);
+    // Loops and shared bases lead back to one value along many paths.
+    const auto key = std::tuple(value.id, value.low, value.high, value.stride, value.flags,
+                                value.width, insideIndex_);
+    if (const auto known = operands_.find(key); known != operands_.end()) return known->second;
+    return operands_[key] = expand(value);
+  }
+
+  Candidates expand(const Value& value) {
     const Range range = value.number(std::min<unsigned>(value.width, 4));
     if (value.has(Value::kChecked) && range.low >= 0) {
-      if (Candidates members = membersOf(range, false, endlessCount_); !members.endless) return members;
+      if (Candidates members = membersOf(range, false, endlessCount_); !members.endless)
+        return members;
     }
     const int outer = std::exchange(arithmetic_, ++steps_);
     const bool wasIndex = insideIndex_;
@@ -129,8 +145,11 @@ class Evaluator {
     Candidates result;
     switch (definition.kind) {
       case Definition::Merge:
-        query_.trace.forEachInput(definition,
-                                  [&](const Value& input) { result.add(alternative(input)); });
+        query_.trace.forEachInput(definition, [&](const Value& input) {
+          // One input that is no number spoils an operand, whatever the others are.
+          if (arithmetic_ == 0 || result.onlyNumbers() || input.isConstant())
+            result.add(alternative(input));
+        });
         return result;
       case Definition::Load:
         return load(definition);
@@ -211,7 +230,8 @@ class Evaluator {
         each.number = apply(definition, each.number, definition.b.low);
       return result;
     }
-    return combine(definition, operand(definition.a), operand(definition.b));
+    const Candidates a = operand(definition.a);
+    return a.failed ? Candidates{.failed = true} : combine(definition, a, operand(definition.b));
   }
 
   Candidates combine(const Definition& definition, const Candidates& a, const Candidates& b) const {
@@ -221,6 +241,7 @@ class Evaluator {
     const bool keepsOrder = adds || scales || extends || definition.op == OpKind::ShiftRight;
     if (a.failed || b.failed || (a.endless && b.endless) ||
         ((a.endless || b.endless) && !keepsOrder) ||
+        std::min(a.list.size(), b.list.size()) > kMostBases ||
         a.list.size() * b.list.size() > kMostCandidates) {
       return {.failed = true};
     }
@@ -264,6 +285,8 @@ class Evaluator {
   std::vector<ValueId> path_;
   // Each merge is expanded once within one operand.
   std::set<std::pair<ValueId, int>> merges_;
+  std::map<std::tuple<ValueId, int64_t, int64_t, uint16_t, uint8_t, uint8_t, bool>, Candidates>
+      operands_;
   int arithmetic_ = 0;
   bool insideIndex_ = false;
   int steps_ = 0;
@@ -326,7 +349,8 @@ bool acceptTable(const JumpQuery& query, const std::vector<Candidate>& entries, 
 }
 
 // Clears `allEnd` if a table may go on past its candidates.
-JumpTargets accept(const JumpQuery& query, const Candidates& candidates, TableLayout& tables, bool& allEnd) {
+JumpTargets accept(const JumpQuery& query, const Candidates& candidates, TableLayout& tables,
+                   bool& allEnd) {
   JumpTargets result{.returns = candidates.returns,
                      .pointer = candidates.pointer,
                      .unknown = candidates.failed || candidates.endless};
@@ -337,7 +361,8 @@ JumpTargets accept(const JumpQuery& query, const Candidates& candidates, TableLa
     if (table != 0) tables.starts.insert(table);
     std::ranges::stable_sort(entries, {}, &Candidate::entry);
   }
-  for (const auto& [table, entries] : byTable) allEnd &= acceptTable(query, entries, tables, result);
+  for (const auto& [table, entries] : byTable)
+    allEnd &= acceptTable(query, entries, tables, result);
   if (candidates.doubtful && !result.functions.empty()) {
     result.functions.clear();
     result.pointer = true;
@@ -355,7 +380,7 @@ JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLa
   for (int64_t count = kMostUncheckedEntries / (kGrowth * kGrowth * kGrowth);; count *= kGrowth) {
     Evaluator evaluator(query, count);
     const Candidates candidates = evaluator.target(target);
-    bool allEnd = !candidates.list.empty() && !candidates.failed && !candidates.endless;
+    bool allEnd = true;
     JumpTargets result = accept(query, candidates, tables, allEnd);
     if (allEnd || !evaluator.readEndlessTable() || count == kMostUncheckedEntries) return result;
   }
