@@ -41,13 +41,16 @@ class DebugTypes {
   virtual TypeId returnType(Address) const { return kNoType; }
   // The variable with static storage that holds this address.
   virtual Global globalAt(Address) const { return {}; }
+  virtual Bytes bytesOf(TypeId) const { return 0; }
+  virtual bool holdsAddress(TypeId) const { return false; }
   // What a pointer or reference points to. A struct that is only declared is looked up by name.
   virtual TypeId pointee(TypeId) const { return kNoType; }
   // The scalar or pointer at this offset, through members, bases and arrays. kNoType past its end,
-  // and inside a union whose members differ there.
+  // and inside a union whose members differ there, unless some are pointers to functions.
   virtual TypeId scalarAt(TypeId, Bytes) const { return kNoType; }
-  // For a pointer to a function: a hash of its prototype, equal across compilation units.
-  virtual std::optional<uint64_t> signature(TypeId) const { return std::nullopt; }
+  // For a pointer to a function, or a union of them: a hash of each prototype, equal across
+  // compilation units.
+  virtual std::vector<uint64_t> signatures(TypeId) const { return {}; }
   // The same for the function that starts there.
   virtual std::optional<uint64_t> signatureOf(Address) const { return std::nullopt; }
 };

@@ -11,7 +11,7 @@ class Agreement {
   explicit Agreement(const DebugTypes& types) : types_(types) {}
   void add(TypeId type) {
     if (type == kNoType) return;
-    if (type_ != kNoType && types_.signature(type) != types_.signature(type_)) agreed_ = false;
+    if (type_ != kNoType && types_.signatures(type) != types_.signatures(type_)) agreed_ = false;
     if (type_ == kNoType || types_.pointee(type_) == kNoType) type_ = type;
   }
   TypeId type() const { return agreed_ ? type_ : kNoType; }
@@ -67,37 +67,54 @@ TypeId AccessTypes::throughRegister(const Access& access, Register name, Address
     if (variable.kind != VariableLocation::InRegister || variable.dwarfRegister != name ||
         !holdsAt(variable, at))
       continue;
-    const TypeId target = variable.type == kNoType ? kNoType : types_.pointee(variable.type);
-    if (target != kNoType) answers.add(types_.scalarAt(target, offset));
+    answers.add(fieldOf(variable.type, offset));
   }
   return answers.type();
 }
 
+// Unoptimised code keeps every variable in the frame, and the interpreter sees through that.
+TypeId AccessTypes::throughSlot(const Access& access, const Value& base, int64_t offset) {
+  Agreement answers(types_);
+  for (const StoreEvent& store : bodies_[access.function].trace.stores) {
+    if (store.value.id != base.id || base.id == kNoId || !store.base.isStackSlot()) continue;
+    answers.add(fieldOf(inFrame(access, store.base.low + store.offset), offset));
+  }
+  return answers.type();
+}
+
+TypeId AccessTypes::fieldOf(TypeId pointer, int64_t offset) const {
+  const TypeId target = pointer == kNoType ? kNoType : types_.pointee(pointer);
+  return target == kNoType ? kNoType : types_.scalarAt(target, offset);
+}
+
 TypeId AccessTypes::throughValue(const Access& access, const Value& base, int64_t offset,
                                  int depth) {
-  const Trace& trace = bodies_[access.function].trace;
   if (base.isConstant()) return ofGlobal(code_.addressOf(base.low + offset));
   if (base.isStackSlot()) return inFrame(access, base.low + offset);
+  const TypeId type = throughDefinition(access, base, offset, depth);
+  return type != kNoType ? type : throughSlot(access, base, offset);
+}
+
+TypeId AccessTypes::throughDefinition(const Access& access, const Value& base, int64_t offset,
+                                      int depth) {
+  const Trace& trace = bodies_[access.function].trace;
   if (base.id < kFirstTemporary)
     return throughRegister(access, static_cast<Register>(base.id),
                            program_.functions[access.function].address, offset);
   const Definition* definition = depth < kMostDepth ? trace.definitionOf(base) : nullptr;
   if (definition == nullptr) return kNoType;
-  const auto fieldOf = [&](TypeId pointer) {
-    const TypeId target = pointer == kNoType ? kNoType : types_.pointee(pointer);
-    return target == kNoType ? kNoType : types_.scalarAt(target, offset);
-  };
   if (definition->kind == Definition::Load && !definition->threadLocal) {
     const TypeId type = fieldOf(
         of({access.function, definition->at, definition->reg, definition->a, definition->offset},
-           depth + 1));
+           depth + 1),
+        offset);
     return type != kNoType || !definition->remembers
                ? type
                : throughValue(access, definition->b, offset, depth + 1);
   }
   if (definition->kind == Definition::CallResult && definition->reg == code_.abi().results[0]) {
     const std::optional<Address> callee = trace.calls[definition->link].callee;
-    return callee ? fieldOf(types_.returnType(code_.withoutMode(*callee))) : kNoType;
+    return callee ? fieldOf(types_.returnType(code_.withoutMode(*callee)), offset) : kNoType;
   }
   if (definition->kind == Definition::Merge) {
     Agreement answers(types_);

@@ -19,6 +19,9 @@ class AccessTypes {
 
  private:
   const std::vector<VariableLocation>& variablesOf(FunctionId function);
+  TypeId fieldOf(TypeId pointer, int64_t offset) const;
+  TypeId throughSlot(const Access& access, const Value& base, int64_t offset);
+  TypeId throughDefinition(const Access& access, const Value& base, int64_t offset, int depth);
   TypeId inFrame(const Access& access, int64_t offset);
   TypeId throughRegister(const Access& access, Register name, Address at, int64_t offset);
   TypeId throughValue(const Access& access, const Value& base, int64_t offset, int depth);

@@ -27,48 +27,25 @@ void ProgramFlow::addCalls(FunctionId function) {
           graph_.add(targets, location);
       }
     }
-    if (table.pointer) graph_.flow({graph_.strayFunctions()}, targets);
-    sites_.push_back({function, index, targets});
-    watchTargets(call, {targets}, false);
+    sites_.push_back({function, index, targets, table.pointer});
+    graph_.watch({targets}, [this, call, site = sites_.size() - 1](const Location& target) {
+      if (target.loose || !isCallable(target)) return bindTarget(call, target);
+      waitingSites_.insert(site);
+    });
   }
 }
 
 void ProgramFlow::watchTargets(CallId call, const Term& targets, bool members) {
   graph_.watch(
-      targets,
-      [this, call](const Location& target) {
-        if (target.form == Form::Piece && target.kind != Pointee::Function &&
-            target.kind != Pointee::Bundle)
-          return;
-        const bool blurred = target.form != Form::Whole;
-        switch (target.kind) {
-          case Pointee::Function:
-            return bind({call, pastStubs(target.id), blurred});
-          case Pointee::Bundle:
-            return bind({call, bundleOf(target.id), blurred});
-          case Pointee::Unknown:
-          case Pointee::Device:
-            return bind({call, bundleOf(everyFunction()), true});
-          case Pointee::Fixed:
-          case Pointee::Outside:
-            if (!blurred) bindOutside(call);
-            return;
-          default:
-            return;
-        }
-      },
-      members);
+      targets, [this, call](const Location& target) { bindTarget(call, target); }, members);
 }
 
-NodeId ProgramFlow::everyFunction() {
-  if (everyFunction_ == kNoNode) {
-    everyFunction_ = graph_.addNode();
-    for (FunctionId id = 0; id < program_.functions.size(); ++id) {
-      if (program_.functions[id].addressTaken)
-        graph_.add(everyFunction_, {.kind = Pointee::Function, .id = id});
-    }
-  }
-  return everyFunction_;
+void ProgramFlow::bindTarget(CallId call, const Location& target) {
+  const bool blurred = !isWhole(target);
+  if (target.kind == Pointee::Function) bind({call, pastStubs(target.id), blurred});
+  if (target.kind == Pointee::Bundle) bind({call, bundleOf(target.id), blurred});
+  if ((target.kind == Pointee::Fixed || target.kind == Pointee::Outside) && !blurred)
+    bindOutside(call);
 }
 
 // Through PLT entries and veneers, so that a library function is known at each of its calls.
@@ -217,22 +194,22 @@ NodeId ProgramFlow::parameter(CalleeId id, Port port) {
   if (!added) return entry->second;
   const NodeId node = entry->second = graph_.addNode();
   for (const Binding binding : callee.callers) pass(binding, port, node);
-  if (callee.strangers) passFromStranger(*callee.strangers, port, node);
+  if (callee.strangers) passFromStranger(callee.strangers, port, node);
   return node;
 }
 
-void ProgramFlow::passFromStranger(Pointee kind, Port port, NodeId to) {
+void ProgramFlow::passFromStranger(const Term& arguments, Port port, NodeId to) {
   if (port >= kStackWord || port == abi_.stackPointer ||
       std::ranges::count(abi_.arguments, port) != 0) {
-    graph_.add(to, {.kind = kind});
+    graph_.flow(arguments, to);
   }
 }
 
-void ProgramFlow::admitStrangers(CalleeId id, Pointee kind) {
+void ProgramFlow::admitStrangers(CalleeId id, const Term& arguments) {
   Callee& callee = callees_[id];
   if (callee.strangers) return;
-  callee.strangers = kind;
-  for (const auto& [port, node] : callee.parameters) passFromStranger(kind, port, node);
+  callee.strangers = arguments;
+  for (const auto& [port, node] : callee.parameters) passFromStranger(arguments, port, node);
 }
 
 ProgramFlow::Result ProgramFlow::resultOf(CalleeId id, Register name) {
@@ -244,8 +221,12 @@ ProgramFlow::Result ProgramFlow::resultOf(CalleeId id, Register name) {
   result.node = graph_.addNode();
   const Trace& trace = bodies_[id].trace;
   // Any other register is left over, unless it comes through untouched.
-  const bool returned = name == abi_.results[0] || name == abi_.results[1] || isSnippet(id) ||
-                        (abi_.preserved >> name & 1) != 0;
+  const Address address = program_.functions[id].address;
+  const bool second =
+      name == abi_.results[1] &&
+      (!types_.signatureOf(address) || types_.bytesOf(types_.returnType(address)) > abi_.wordSize);
+  const bool returned =
+      name == abi_.results[0] || second || isSnippet(id) || (abi_.preserved >> name & 1) != 0;
   for (const Snapshot& state : trace.returnStates) {
     const Value& value = state.registers[name];
     const Definition* definition = value.isConstant() ? nullptr : trace.definitionOf(value);

@@ -159,12 +159,30 @@ uint32_t FlowGraph::addValue(Lazy make, unsigned size) {
   return static_cast<uint32_t>(values_.size() - 1);
 }
 
+const Term& FlowGraph::evaluate(uint32_t value) {
+  StoredValue& stored = values_[value];
+  if (stored.make) stored.term = std::exchange(stored.make, nullptr)().crossed(stored.crossing);
+  return stored.term;
+}
+
 void FlowGraph::connect(uint32_t value, NodeId to, Form address) {
-  defer([this, value, to, address] {
-    StoredValue& stored = values_[value];
-    if (stored.make) stored.term = std::exchange(stored.make, nullptr)().crossed(stored.crossing);
-    flow(stored.term.crossed(address == Form::Whole ? kLocal : kBlurred), to);
-  });
+  const auto join = [this, value, to, address] {
+    flow(evaluate(value).crossed(address == Form::Whole ? kLocal : kBlurred), to);
+  };
+  values_[value].make ? defer(join) : join();
+}
+
+void FlowGraph::evaluateStores() {
+  for (uint32_t value = 0; value < values_.size(); ++value) {
+    if (values_[value].address) evaluate(value);
+  }
+}
+
+void FlowGraph::forEachStore(llvm::function_ref<void(const Term&, NodeId)> visit) const {
+  for (size_t index = 0; index < values_.size(); ++index) {
+    const StoredValue& stored = values_[index];
+    if (stored.address && stored.term) visit(stored.address, stored.term.node);
+  }
 }
 
 void FlowGraph::exchangeWith(ObjectId id, NodeId reader, uint32_t value) {
@@ -177,7 +195,9 @@ void FlowGraph::exchangeWith(ObjectId id, NodeId reader, uint32_t value) {
 }
 
 void FlowGraph::addToPool(ObjectId id) {
-  if (!std::exchange(memoryOf(id).pooled, true)) exchangeWith(id, pool_, poolValue_);
+  // Small numbers often seem to point at the vector table, which only the processor reads.
+  if (!std::exchange(memoryOf(id).pooled, true) && !objects_.isVectorTable(id))
+    exchangeWith(id, pool_, poolValue_);
 }
 
 void FlowGraph::giveAwayObject(ObjectId id) {

@@ -7,8 +7,11 @@
 namespace stackcheck {
 namespace {
 
-constexpr uint32_t kMostPlaces = 64;
-constexpr uint32_t kMostBlurredPlaces = 12;
+// How many whole pointers, and how many others, a node holds before it gives up telling them apart.
+// A small program can afford more. In a large one, a long list is mostly a mix-up.
+constexpr std::array<uint32_t, 2> kMostPlacesAtFirst{64, 12};
+constexpr std::array<uint32_t, 2> kMostPlacesLater{8, 4};
+constexpr size_t kFirstSteps = 20'000;
 constexpr uint32_t kMostPlacesInObject = 8;
 constexpr uint32_t kMostFunctions = 32;
 constexpr uint32_t kMostFixedAddresses = 4;
@@ -28,13 +31,13 @@ FlowGraph::FlowGraph(Objects& objects, unsigned wordSize, std::function<void(Obj
     : objects_(objects),
       wordSize_(wordSize),
       firstUse_(std::move(firstUse)),
-      pool_(addNode({{.kind = Pointee::Pooled, .form = Form::Blurred}})),
+      pool_(addNode()),
+      pooled_(addNode({{.kind = Pointee::Pooled, .form = Form::Blurred}})),
       strays_(addNode()),
-      strayFunctions_(addNode()),
       givenAway_(addNode()) {
   nodes_[pool_].pooled = Form::Whole;
-  nodes_[pool_].functions = kMostFunctions;
-  poolValue_ = addValue([this] { return Term{pool_}; }, wordSize);
+
+  poolValue_ = addValue([this] { return Term{pooled_}; }, wordSize);
   outsideValue_ =
       addValue([this] { return Term{addNode({{.kind = Pointee::Outside}})}; }, wordSize);
   watch({givenAway_}, [this](const Location& location) {
@@ -44,10 +47,6 @@ FlowGraph::FlowGraph(Objects& objects, unsigned wordSize, std::function<void(Obj
   });
   // Any pointer in memory may now lead to an object whose address went astray.
   load({strays_, {0, 1, true}}, wordSize_, strays_);
-  watch({strays_}, [this](const Location& location) {
-    if (location.kind == Pointee::Function || location.kind == Pointee::Bundle)
-      add(strayFunctions_, location);
-  });
 }
 
 NodeId FlowGraph::addNode() {
@@ -64,7 +63,12 @@ NodeId FlowGraph::addNode(const Locations& locations) {
 void FlowGraph::push(NodeId id, const Location& location) {
   Node& node = nodes_[id];
   node.locations.push_back(location);
-  if (!std::exchange(node.queued, true)) queue_.push_back(id);
+  // What comes from the pool goes first, since it stands for much that then needn't travel.
+  if (location.kind == Pointee::Pooled) {
+    queue_.push_front(id);
+  } else if (!std::exchange(node.queued, true)) {
+    queue_.push_back(id);
+  }
 }
 
 // May widen the location. False means that the node has it already, in some form.
@@ -98,7 +102,9 @@ bool FlowGraph::admitPlace(NodeId id, Location& location) {
     location = wide;
   }
   const bool whole = location.form == Form::Whole;
-  if (++node.places[whole ? 0 : 1] <= (whole ? kMostPlaces : kMostBlurredPlaces)) return true;
+  const size_t tier = whole ? 0 : 1;
+  if (++node.places[tier] <= (steps_ < kFirstSteps ? kMostPlacesAtFirst : kMostPlacesLater)[tier])
+    return true;
   node.pooled = whole ? Form::Whole : Form::Blurred;
   addToPool(location.id);
   for (size_t index = 0; index < node.locations.size(); ++index) {
@@ -114,62 +120,84 @@ bool FlowGraph::admitPlace(NodeId id, Location& location) {
   return false;
 }
 
+// Most fixed addresses are mere numbers, and a node that has lost track of the program's own
+// pointers gathers those from everywhere. It passes none on.
+bool FlowGraph::admitForeigner(NodeId id, Location& location) {
+  if (held_) {
+    held_->emplace_back(id, location);
+    return false;
+  }
+  const Node& node = nodes_[id];
+  const bool lost = node.pooled == Form::Whole ||
+                    (node.pooled == Form::Blurred && node.places[0] != 0) ||
+                    location.form >= node.pooled;
+  if (id == pool_) return isForeign(location);
+  if (lost && isForeign(location) && location.form != Form::Piece) add(pool_, location);
+  if (location.kind == Pointee::Fixed && !objects_.isDevice(location.id) &&
+      std::ranges::count(node.locations, Pointee::Fixed, &Location::kind) >= kMostFixedAddresses) {
+    location.id = 0;
+  }
+  return !lost;
+}
+
+void FlowGraph::releaseForeigners() {
+  const auto held = std::exchange(held_, std::nullopt);
+  for (const auto& [id, location] : *held) add(id, location);
+}
+
+void FlowGraph::addFunction(NodeId id, const Location& location) {
+  Node& node = nodes_[id];
+  if (id != pool_ && location.form >= std::max(node.pooled, Form::Blurred))
+    return addFunction(pool_, location);
+  if (!node.bundled) {
+    if (std::ranges::any_of(node.locations,
+                            [&](const Location& other) { return other.covers(location); }))
+      return;
+    if (++node.functions <= kMostFunctions) return push(id, location);
+    node.bundled = true;
+    push(id, {.kind = Pointee::Bundle, .id = id});
+  }
+  const uint64_t member =
+      uint64_t{id} << 35 | uint64_t{location.id} << 3 | (location.loose ? 4U : 0U) |
+      (location.kind == Pointee::Bundle ? 2U : 0U) | (location.form == Form::Whole ? 1U : 0U);
+  if (bundledMembers_.insert(member, true).second) push(id, location);
+}
+
 void FlowGraph::add(NodeId id, Location location) {
   ++steps_;
   Node& node = nodes_[id];
-  if (id == pool_ && !(isForeign(location) && location.form == Form::Whole))
-    location.form = Form::Blurred;
   if (location.kind == Pointee::Data && location.form != Form::Whole && isPooled(location.id)) {
     location = {.kind = Pointee::Pooled, .form = location.form};
   }
-  if (location.kind == Pointee::Pooled) node.pooled = std::min(node.pooled, location.form);
-  if (location.kind == Pointee::Data) {
-    if (admitPlace(id, location)) push(id, location);
-    return;
-  }
-  // A node that draws on the pool sends all else that is blurred by way of it.
-  if (id != pool_ && location.form >= std::max(node.pooled, Form::Blurred)) {
-    if (location.kind != Pointee::Pooled && location.kind != Pointee::Function &&
-        location.kind != Pointee::Bundle)
+  switch (location.kind) {
+    case Pointee::Data:
+      if (admitPlace(id, location)) push(id, location);
       return;
-    if (location.kind == Pointee::Function || location.kind == Pointee::Bundle) {
-      if (location.kind == Pointee::Function || location.id != pool_) add(pool_, location);
-      location = {.kind = Pointee::Bundle, .form = location.form, .id = pool_};
-    }
+    case Pointee::Function:
+    case Pointee::Bundle:
+      return addFunction(id, location);
+    case Pointee::Pooled:
+      if (location.form >= node.tokens || id == pool_) return;
+      node.tokens = location.form;
+      node.pooled = std::min(node.pooled, location.form);
+      return push(id, location);
+    default:
+      if (admitForeigner(id, location) &&
+          std::ranges::none_of(node.locations,
+                               [&](const Location& other) { return other.covers(location); }))
+        push(id, location);
   }
-  const bool callable = location.kind == Pointee::Function || location.kind == Pointee::Bundle;
-  if (location.kind == Pointee::Fixed) {
-    // The pool holds all manner of numbers.
-    if (id == pool_) return;
-    if (std::ranges::count(node.locations, Pointee::Fixed, &Location::kind) >=
-            kMostFixedAddresses &&
-        !objects_.isDevice(location.id)) {
-      location.id = 0;
-    }
-  }
-  if (node.bundled && callable) {
-    const uint64_t member = uint64_t{id} << 34 | uint64_t{location.id} << 2 |
-                            (location.kind == Pointee::Bundle ? 2U : 0U) |
-                            (location.form == Form::Whole ? 1U : 0U);
-    if (bundledMembers_.insert(member, true).second) push(id, location);
-    return;
-  }
-  if (std::ranges::any_of(node.locations,
-                          [&](const Location& other) { return other.covers(location); }))
-    return;
-  if (callable && ++node.functions > kMostFunctions) {
-    node.bundled = true;
-    push(id,
-         {.kind = Pointee::Bundle, .form = id == pool_ ? Form::Blurred : Form::Whole, .id = id});
-    return add(id, location);
-  }
-  push(id, location);
 }
 
 void FlowGraph::attach(const Term& from, Edge::Kind kind, unsigned size, uint32_t target) {
   if (!from) return;
   const Edge edge{kind, from.crossing, static_cast<uint8_t>(size), target, from.step};
   nodes_[from.node].edges.push_back(edge);
+  if (kind == Edge::Copy) {
+    sources_.push_back(
+        {from.node, nodes_[target].sources, from.crossing.of(Form::Whole) != Form::Whole});
+    nodes_[target].sources = static_cast<uint32_t>(sources_.size() - 1);
+  }
   if (nodes_[from.node].sent == 0) return;
   // Later, so that edges that make edges don't nest deeply.
   defer([this, node = from.node, edge = static_cast<uint32_t>(nodes_[from.node].edges.size() - 1),
@@ -202,7 +230,9 @@ void FlowGraph::load(const Term& address, unsigned size, NodeId to) {
 }
 
 void FlowGraph::store(const Term& address, unsigned size, Lazy value) {
-  if (address) attach(address, Edge::Store, size, addValue(std::move(value), size));
+  if (!address) return;
+  attach(address, Edge::Store, size, addValue(std::move(value), size));
+  if (size == wordSize_) values_.back().address = address;
 }
 
 void FlowGraph::watch(const Term& term, std::function<void(const Location&)> onLocation,
@@ -229,7 +259,9 @@ void FlowGraph::send(const Edge& edge, Location location) {
 
 void FlowGraph::arrive(const Edge& edge, Location location) {
   ++steps_;
-  if (edge.crossing.passes) location.loose = false;
+  if (location.kind == Pointee::Data && location.loose && edge.crossing.passes)
+    location = objects_.passed(location);
+  if (location.kind == Pointee::Function && edge.crossing.dropsDevice) location.loose = false;
   if (edge.kind == Edge::Copy) return add(edge.target, location);
   if (edge.kind == Edge::Watch) return watchers_[edge.target](location);
   const bool loads = edge.kind == Edge::Load;
@@ -244,7 +276,7 @@ void FlowGraph::arrive(const Edge& edge, Location location) {
       return loads ? loadAt(location, edge.size, edge.target)
                    : write(location, edge.size, edge.target);
     case Pointee::Pooled:
-      return loads ? flow({pool_, {}, edge.size < 4 ? kCut : kBlurred}, edge.target)
+      return loads ? flow({pooled_, {}, edge.size < 4 ? kCut : kLocal}, edge.target)
                    : connect(edge.target, pool_, Form::Blurred);
     case Pointee::Fixed:
       return yield(objects_.isDevice(location.id) ? Pointee::Device : Pointee::Outside, kFromFixed);
@@ -302,12 +334,13 @@ bool FlowGraph::releaseOperands() {
   return any;
 }
 
-std::vector<FunctionId> FlowGraph::functionsOf(NodeId node, Form worst) const {
+std::vector<FunctionId> FlowGraph::functionsOf(
+    NodeId node, llvm::function_ref<bool(const Location&)> counts) const {
   std::vector<FunctionId> functions;
   std::vector<NodeId> bundles{node};
   for (size_t next = 0; next < bundles.size(); ++next) {
     for (const Location& location : nodes_[bundles[next]].locations) {
-      if (location.form > worst) continue;
+      if (!counts(location)) continue;
       if (location.kind == Pointee::Function) functions.push_back(location.id);
       if (location.kind == Pointee::Bundle && std::ranges::count(bundles, location.id) == 0)
         bundles.push_back(location.id);
@@ -315,17 +348,6 @@ std::vector<FunctionId> FlowGraph::functionsOf(NodeId node, Form worst) const {
   }
   sortUnique(functions);
   return functions;
-}
-
-std::vector<std::vector<std::pair<NodeId, bool>>> FlowGraph::sources() const {
-  std::vector<std::vector<std::pair<NodeId, bool>>> sources(nodes_.size());
-  for (NodeId id = 0; id < nodes_.size(); ++id) {
-    for (const Edge& edge : nodes_[id].edges) {
-      if (edge.kind == Edge::Copy)
-        sources[edge.target].emplace_back(id, edge.crossing.of(Form::Whole) != Form::Whole);
-    }
-  }
-  return sources;
 }
 
 bool FlowGraph::solve(size_t budget) {

@@ -5,6 +5,8 @@
 // What is stored is only worked out once something reads the place.
 #pragma once
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include <array>
 #include <deque>
 #include <functional>
@@ -83,14 +85,31 @@ class FlowGraph {
 
   // False if that takes more steps than the budget, which leaves the sets incomplete.
   bool solve(size_t budget);
-  const std::vector<Location>& locationsOf(NodeId node) const { return nodes_[node].locations; }
-  // The functions that were stored through a pointer that could be any, and so may be anywhere.
+  // Fixed addresses and pointers from elsewhere stand still until this is called, because where
+  // they go depends on where the program's own pointers have gone.
+  void releaseForeigners();
+  // Works out every stored word, and tells of each one's address and value once they are solved.
+  void evaluateStores();
+  void forEachStore(llvm::function_ref<void(const Term& address, NodeId value)> visit) const;
+
+  std::span<const Location> locationsOf(NodeId node) const { return nodes_[node].locations; }
+  bool drawsOnPool(NodeId node) const { return nodes_[node].pooled <= Form::Blurred; }
+  // Through bundles. Sorted.
+  std::vector<FunctionId> functionsOf(NodeId node,
+                                      llvm::function_ref<bool(const Location&)> counts) const;
+  // The nodes that flow into this one, and whether that blurs them.
+  template <typename Visit>
+  void forEachSource(NodeId node, Visit visit) const {
+    for (uint32_t link = nodes_[node].sources; link != kNoLink; link = sources_[link].next)
+      visit(sources_[link].node, sources_[link].blurs);
+  }
+  // All that has gone into the pool, apart from its objects.
   NodeId pool() const { return pool_; }
-  // Through bundles, and in this form or a better one. Sorted.
-  std::vector<FunctionId> functionsOf(NodeId node, Form worst) const;
-  // For each node, those that flow into it, and whether that blurs them.
-  std::vector<std::vector<std::pair<NodeId, bool>>> sources() const;
-  NodeId strayFunctions() const { return strayFunctions_; }
+  // What comes out of the pool.
+  NodeId pooled() const { return pooled_; }
+  // What was stored through a pointer that could be any, and so may be anywhere.
+  NodeId strays() const { return strays_; }
+  size_t nodeCount() const { return nodes_.size(); }
   bool isRead(ObjectId id) const {
     return id < memories_.size() && memories_[id] && memories_[id]->read;
   }
@@ -105,9 +124,16 @@ class FlowGraph {
     uint32_t target;
     Step step;
   };
+  static constexpr uint32_t kNoLink = UINT32_MAX;
+  struct Source {
+    NodeId node;
+    uint32_t next;
+    bool blurs;
+  };
   struct Node {
-    std::vector<Location> locations;
-    std::vector<Edge> edges;
+    llvm::SmallVector<Location, 2> locations;
+    llvm::SmallVector<Edge, 1> edges;
+    uint32_t sources = kNoLink;
     uint32_t sent = 0;
     // Whole ones, and others.
     std::array<uint32_t, 2> places{};
@@ -115,6 +141,8 @@ class FlowGraph {
     bool queued = false;
     // Locations of this form, or a worse one, go to the pool.
     Form pooled = Form::Gone;
+    // The best form in which it has Pointee::Pooled.
+    Form tokens = Form::Gone;
     bool bundled = false;
   };
   // The words from `first` at multiples of `stride`, or that one word.
@@ -127,7 +155,7 @@ class FlowGraph {
   struct Cell {
     NodeId written = kNoNode;
     NodeId seen = kNoNode;
-    std::vector<std::pair<uint32_t, Form>> waiting;
+    llvm::SmallVector<std::pair<uint32_t, Form>, 1> waiting;
     bool everyWord = false;
 
     bool isWritten() const { return written != kNoNode || !waiting.empty(); }
@@ -151,6 +179,8 @@ class FlowGraph {
     Lazy make;
     Crossing crossing;
     Term term;
+    // For a store of a whole word.
+    Term address;
   };
 
   void attach(const Term& from, Edge::Kind kind, unsigned size, uint32_t target);
@@ -158,6 +188,8 @@ class FlowGraph {
   void deliver(NodeId id, uint32_t edgeIndex, uint32_t first, uint32_t last);
   void arrive(const Edge& edge, Location location);
   bool admitPlace(NodeId id, Location& location);
+  bool admitForeigner(NodeId id, Location& location);
+  void addFunction(NodeId id, const Location& location);
   bool releaseOperands();
   void push(NodeId id, const Location& location);
 
@@ -177,6 +209,7 @@ class FlowGraph {
   // `address` is the form of the pointer that the value is stored through.
   void connect(uint32_t value, NodeId to, Form address);
   uint32_t addValue(Lazy make, unsigned size);
+  const Term& evaluate(uint32_t value);
   void exchangeWith(ObjectId id, NodeId reader, uint32_t value);
   void addToPool(ObjectId id);
   void giveAwayObject(ObjectId id);
@@ -192,9 +225,11 @@ class FlowGraph {
   std::vector<std::function<void()>> deferred_;
   std::vector<Operand> undecided_;
   FlatMap<bool> bundledMembers_;
+  std::vector<Source> sources_;
+  std::optional<std::vector<std::pair<NodeId, Location>>> held_{std::in_place};
   NodeId pool_;
+  NodeId pooled_;
   NodeId strays_;
-  NodeId strayFunctions_;
   NodeId givenAway_;
   uint32_t poolValue_;
   uint32_t outsideValue_;

@@ -14,7 +14,7 @@ enum class Pointee : uint8_t {
   Data,      // a place in an object
   Function,  // `id` is its FunctionId
   Bundle,    // any function in the set of node `id`, which is too large to copy
-  Pooled,    // any place in any object of the pool
+  Pooled,    // any place in any object of the pool, or any function there
   Fixed,     // the address outside the image that Objects::fixedAddress(id) gives
   Device,    // a value from a device or system register, which is followed through registers only
   Unknown,   // anything in the image
@@ -59,6 +59,7 @@ struct Location {
   bool down = false;
   // The function that named the address still holds it. A compiler reaches several objects from
   // one such address, whereas a pointer that is passed on stays within its object.
+  // For a function: its address has never been in memory.
   bool loose = false;
   uint32_t id = 0;
   int32_t offset = 0;
@@ -74,5 +75,11 @@ struct Location {
            (down || (!other.down && other.offset >= offset));
   }
 };
+
+inline bool isCallable(const Location& location) {
+  return location.kind == Pointee::Function || location.kind == Pointee::Bundle;
+}
+inline bool isWhole(const Location& location) { return location.form == Form::Whole; }
+inline bool isAny(const Location&) { return true; }
 
 }  // namespace stackcheck

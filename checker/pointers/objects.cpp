@@ -1,6 +1,7 @@
 #include "checker/pointers/objects.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
 #include <cstring>
@@ -18,16 +19,26 @@ constexpr int64_t kLargestObject = 1 << 30;
 constexpr uint32_t kAnyFixed = 0;
 constexpr uint32_t kAnyDevice = 1;
 
-bool marksAnEnd(std::string_view name) {
-  return std::ranges::any_of(
-      std::array{"end", "End", "END", "stop", "Limit", "etext", "edata", "ebss"},
-      [&](const char* word) { return name.find(word) != std::string_view::npos; });
+bool marksAnEnd(llvm::StringRef name) {
+  return llvm::any_of(llvm::split(name, '_'), [](llvm::StringRef word) {
+    return llvm::is_contained({"end", "END", "stop", "etext", "edata", "ebss"}, word) ||
+           word.ends_with("End") || word.ends_with("Limit");
+  });
 }
 
-bool isGeneralSection(std::string_view name) {
-  return std::ranges::any_of(
-      std::array{".text", ".rodata", ".data", ".sdata", ".bss", ".sbss", "bss", "datas"},
-      [&](const char* general) { return name == general; });
+// Whether a label starts a list that doesn't end where it starts.
+bool opensList(const Symbol& label, std::span<const Symbol> here) {
+  const auto [before, after] = llvm::StringRef(label.name).rsplit("start");
+  return !marksAnEnd(label.name) && std::ranges::none_of(here, [&](const Symbol& other) {
+    return other.name == (before + "end" + after).str() ||
+           other.name == (before + "stop" + after).str();
+  });
+}
+
+bool isGeneralSection(llvm::StringRef name) {
+  name.consume_front(".");
+  return llvm::is_contained({"text", "rodata", "data", "sdata", "bss", "sbss", "datas", "noinit"},
+                            name);
 }
 
 bool looksLikeText(uint64_t word) {
@@ -51,6 +62,9 @@ Objects::Objects(const CodeMap& code, const Program& program, bool open)
     : code_(code), image_(code.image()), program_(program), fixedAddresses_(2) {
   for (const Section& section : image_.sections) findBoundaries(section, open);
   globalCount_ = objects_.size();
+  isPlain_.resize(globalCount_);
+  plain_ = addUnbounded();
+  objects_.back().writable = false;
 }
 
 void Objects::findBoundaries(const Section& section, bool open) {
@@ -78,7 +92,8 @@ void Objects::findBoundaries(const Section& section, bool open) {
     const std::span<const Symbol> here = code_.symbolsAt(symbol->address);
     const auto hasLabel = [&](bool end) {
       return std::ranges::any_of(here, [&](const Symbol& each) {
-        return each.size == 0 && each.kind != SymbolKind::Function && marksAnEnd(each.name) == end;
+        return each.size == 0 && each.kind != SymbolKind::Function &&
+               (end ? marksAnEnd(each.name) : opensList(each, here));
       });
     };
     const Address address = symbol->address;
@@ -157,6 +172,22 @@ bool Objects::isMetadata(ObjectId id) const {
   return id < globalCount_ && image_.sectionAt(static_cast<Address>(objects_[id].begin))->metadata;
 }
 
+bool Objects::isVectorTable(ObjectId id) const {
+  constexpr int64_t kLargestTable = 2048;
+  if (!image_.target.cortexM || id >= globalCount_ || objects_[id].size > kLargestTable)
+    return false;
+  const auto wordAt = [&](int64_t offset) {
+    return image_.read(static_cast<Address>(objects_[id].begin + offset), 4).value_or(0);
+  };
+  const auto isHandler = [&](Address word) {
+    return code_.routineAt(word) != nullptr && code_.routineAt(word)->vector;
+  };
+  if (wordAt(0) == 0 || code_.nearCode(wordAt(0)) || !isHandler(wordAt(4))) return false;
+  return std::ranges::all_of(initialWords(id), [&](int32_t offset) {
+    return isHandler(wordAt(offset)) || code_.routineAt(wordAt(offset)) == nullptr;
+  });
+}
+
 bool Objects::isVariable(Address address) const {
   return address >= kLowestPointer && image_.sectionAt(address) != nullptr &&
          !(code_.nearCode(address) && code_.extentAt(address).sized);
@@ -170,8 +201,10 @@ Locations Objects::locate(Address address, bool used) {
     const FunctionId function = program_.functionAt(code_.withoutMode(address));
     // An import may be a variable, too.
     if (routine->kind == Routine::External && used) return {{.kind = Pointee::Outside}};
+    if (routine->kind == Routine::External && code_.symbolsAt(code_.withoutMode(address)).empty())
+      return {fixed(address)};
     if (function != kNoFunction && (routine->entry == address || routine->size == 0) && !used) {
-      return {{.kind = Pointee::Function, .id = function}};
+      return {{.kind = Pointee::Function, .loose = true, .id = function}};
     }
   }
   if (!used && number > -kLowestFixedAddress && number < kLowestPointer) return {};
@@ -254,6 +287,26 @@ void Objects::advance(Location location, const Step& step, Locations& results) {
   add(location);
 }
 
+bool Objects::isPlain(ObjectId id) {
+  if (!isPlain_[id]) {
+    const auto points = [&](int32_t offset) {
+      return std::ranges::any_of(initially(static_cast<Address>(objects_[id].begin + offset)),
+                                 [](const Location& each) { return each.form == Form::Whole; });
+    };
+    isPlain_[id] =
+        !objects_[id].writable && !isMetadata(id) && std::ranges::none_of(initialWords(id), points);
+  }
+  return *isPlain_[id];
+}
+
+Location Objects::passed(Location place) {
+  place.loose = false;
+  // Its start may be meant as the end of the object before it.
+  const bool plain =
+      place.id > 0 && place.id < globalCount_ && isPlain(place.id) && isPlain(place.id - 1);
+  return plain ? Location{.form = place.form, .down = true, .id = plain_, .stride = 1} : place;
+}
+
 Locations Objects::initially(Address address) {
   const unsigned wordSize = code_.abi().wordSize;
   if (image_.pointerWords && !std::ranges::binary_search(*image_.pointerWords, address)) {
@@ -267,14 +320,11 @@ Locations Objects::initially(Address address) {
   for (Location& location : locations) {
     location.loose = false;
     if (location.kind == Pointee::Fixed && looksLikeText(value)) location.form = Form::Piece;
-    if (location.kind == Pointee::Function) holders_[location.id].push_back(address);
+    if (location.kind == Pointee::Function) holders_[location.id].insert(address);
+    if (location.kind == Pointee::Fixed && location.id != kAnyDevice)
+      holders_[kNoFunction].insert(address);
   }
   return locations;
-}
-
-std::vector<Address> Objects::wordsHolding(FunctionId function) const {
-  const auto found = holders_.find(function);
-  return found == holders_.end() ? std::vector<Address>{} : found->second;
 }
 
 std::vector<int32_t> Objects::initialWords(ObjectId id) const {

@@ -1,5 +1,7 @@
 #include "checker/pointers/program_flow.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 namespace stackcheck {
@@ -36,7 +38,7 @@ ProgramFlow::ProgramFlow(const CodeMap& code, const Program& program, const Debu
     locals_[id].firstCall = static_cast<CallId>(calls_.size());
     for (uint32_t index = 0; index < bodies_[id].trace.calls.size(); ++index)
       calls_.push_back({id, index});
-    if (open && program.functions[id].exported) callees_[id].strangers = Pointee::Outside;
+    if (open && program.functions[id].exported) callees_[id].strangers = token(Pointee::Outside);
   }
   for (const PointerHints::Spawner& spawner : hints.spawners)
     callees_[spawner.function].spawner = &spawner;
@@ -47,21 +49,32 @@ ProgramFlow::ProgramFlow(const CodeMap& code, const Program& program, const Debu
   }
 }
 
-bool ProgramFlow::solve() {
+bool ProgramFlow::solve(llvm::function_ref<bool()> bindMore) {
   constexpr size_t kBaseSteps = 4'000'000;
   constexpr size_t kStepsPerValue = 200;
   size_t budget = kBaseSteps;
   for (const Body& body : bodies_) budget += kStepsPerValue * body.trace.definitions.size();
-  if (!graph_.solve(budget)) return false;
+  const auto settle = [&] {
+    while (graph_.solve(budget)) {
+      if (!bindMore()) return true;
+    }
+    return false;
+  };
+  if (!settle()) return false;
   readUnreadTables();
+  if (!settle()) return false;
+  const std::vector<FunctionId> unseen = functionsWithUnseenCallers();
+  if (!unseen.empty()) graph_.evaluateStores();
   if (!graph_.solve(budget)) return false;
-  admitUnseenCallers();
-  return graph_.solve(budget);
+  admitUnseenCallers(unseen);
+  if (!settle()) return false;
+  graph_.releaseForeigners();
+  return settle();
 }
 
 // A function whose address is taken, yet that no call reaches, is called by hardware or from
 // outside.
-void ProgramFlow::admitUnseenCallers() {
+std::vector<FunctionId> ProgramFlow::functionsWithUnseenCallers() const {
   std::vector<bool> calledByPointer(program_.functions.size());
   for (const Call& call : calls_) {
     if (call.caller != kNoFunction && bodies_[call.caller].trace.calls[call.index].callee) continue;
@@ -71,16 +84,46 @@ void ProgramFlow::admitUnseenCallers() {
     }
   }
 
-  for (const FunctionId entry : hints_.entries) {
-    if (callees_[entry].callers.empty() && program_.functions[entry].name != "main")
-      admitStrangers(entry, Pointee::Outside);
-  }
+  std::vector<FunctionId> unseen;
   for (FunctionId id = 0; id < program_.functions.size(); ++id) {
     const Function& function = program_.functions[id];
+    const bool named = llvm::is_contained(hints_.entries, id) && function.name != "main";
+    const bool uncalled = std::ranges::all_of(callees_[id].callers, &Binding::blurred);
     // What a vector table names takes no arguments.
-    if (!function.addressTaken || calledByPointer[id] || code_.routineAt(function.address)->vector)
-      continue;
-    if (callees_[id].callers.empty()) admitStrangers(id, Pointee::Unknown);
+    const bool taken =
+        function.addressTaken && !calledByPointer[id] && !code_.routineAt(function.address)->vector;
+    if ((named && uncalled) || (taken && (named || uncalled))) unseen.push_back(id);
+  }
+  return unseen;
+}
+
+// A task switch or a driver in ROM takes a function's arguments from the object that it takes the
+// function from.
+void ProgramFlow::admitUnseenCallers(const std::vector<FunctionId>& functions) {
+  std::map<FunctionId, std::vector<Term>> holders;
+  for (const FunctionId function : functions) holders[function];
+  graph_.forEachStore([&](const Term& address, NodeId value) {
+    for (const FunctionId function : graph_.functionsOf(value, isWhole)) {
+      if (holders.contains(function)) holders[function].push_back(address);
+    }
+  });
+  for (ObjectId id = 0; id < objects_.size() && !holders.empty(); ++id) {
+    if (!graph_.isRead(id)) continue;
+    for (const int32_t offset : objects_.initialWords(id)) {
+      for (const Location& held :
+           objects_.initially(static_cast<Address>(objects_[id].begin + offset))) {
+        if (held.kind == Pointee::Function && holders.contains(held.id))
+          holders[held.id].push_back({graph_.addNode({{.id = id}})});
+      }
+    }
+  }
+  for (const auto& [function, addresses] : holders) {
+    const NodeId arguments = graph_.addNode();
+    for (const Term& address : addresses)
+      graph_.load(address.moved({0, 1, true}), abi_.wordSize, arguments);
+    const Pointee otherwise =
+        llvm::is_contained(hints_.entries, function) ? Pointee::Outside : Pointee::Unknown;
+    admitStrangers(function, addresses.empty() ? token(otherwise) : Term{arguments});
   }
 }
 

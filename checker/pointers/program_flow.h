@@ -16,17 +16,26 @@ class ProgramFlow {
     // An index into the function's Trace::calls.
     uint32_t call;
     NodeId targets;
+    // Its pointer comes from somewhere other than a constant table.
+    bool variable;
   };
 
   ProgramFlow(const CodeMap& code, const Program& program, const DebugTypes& types,
               const PointerHints& hints, bool open);
 
-  // False if the budget ran out.
-  bool solve();
+  // False if the budget ran out. `bindMore` runs whenever all has settled, and says whether it did
+  // anything.
+  bool solve(llvm::function_ref<bool()> bindMore);
+  // A function that has been in memory is bound to a site only on request, since its type may rule
+  // it out. These sites have got such functions since the last time.
+  std::set<size_t> takeWaitingSites() { return std::exchange(waitingSites_, {}); }
+  void bindTarget(const Site& site, const Location& target) {
+    bindTarget(locals_[site.function].firstCall + site.call, target);
+  }
   const std::vector<Site>& sites() const { return sites_; }
   const std::vector<Body>& bodies() const { return bodies_; }
-  const FlowGraph& graph() const { return graph_; }
-  const Objects& objects() const { return objects_; }
+  FlowGraph& graph() { return graph_; }
+  Objects& objects() { return objects_; }
   // The load whose result a node is, if any.
   const Access* loadOf(NodeId node) const { return loads_.find(node); }
   // The stores that anything reads, each with the node of its value.
@@ -84,7 +93,7 @@ class ProgramFlow {
     std::map<Port, NodeId> parameters;
     std::map<Register, Result> results;
     // What callers that the image doesn't show may pass.
-    std::optional<Pointee> strangers;
+    Term strangers;
   };
   struct Locals {
     std::vector<std::optional<Expression>> expressions;
@@ -127,6 +136,7 @@ class ProgramFlow {
   // In calls.cpp.
   void addCalls(FunctionId function);
   void watchTargets(CallId call, const Term& targets, bool members);
+  void bindTarget(CallId call, const Location& target);
   FunctionId pastStubs(FunctionId function) const;
   CalleeId bundleOf(NodeId node);
   void bind(Binding binding);
@@ -139,17 +149,18 @@ class ProgramFlow {
   const Value* valueAt(const Snapshot& state, Port port) const;
   Term passed(const Term& term);
   Port portOf(size_t argument) const;
-  NodeId everyFunction();
+
   bool neverWritten(FunctionId id, Register name);
-  void passFromStranger(Pointee kind, Port port, NodeId to);
+  void passFromStranger(const Term& arguments, Port port, NodeId to);
   NodeId parameter(CalleeId callee, Port port);
   Result resultOf(CalleeId callee, Register name);
   NodeId callResult(CallId call, Register name);
-  void admitStrangers(CalleeId callee, Pointee kind);
+  void admitStrangers(CalleeId callee, const Term& arguments);
   bool isSnippet(CalleeId callee) const;
 
   // In program_flow.cpp.
-  void admitUnseenCallers();
+  std::vector<FunctionId> functionsWithUnseenCallers() const;
+  void admitUnseenCallers(const std::vector<FunctionId>& functions);
   void readUnreadTables();
 
   const CodeMap& code_;
@@ -166,11 +177,12 @@ class ProgramFlow {
   std::map<NodeId, CalleeId> bundles_;
   std::map<Pointee, NodeId> tokens_;
   std::vector<Site> sites_;
+  std::set<size_t> waitingSites_;
   FlatMap<bool> bound_;
   FlatMap<Access> loads_;
   std::vector<std::pair<Access, NodeId>> storedValues_;
   NodeId threadLocals_;
-  NodeId everyFunction_ = kNoNode;
+
   // Indexed addresses made from a constant, which may lie below the table that they index.
   std::vector<std::pair<Step, NodeId>> indexedNumbers_;
 };

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "checker/pointers/type_filter.h"
+#include "checker/pointers/vague_calls.h"
 #include "checker/support/sort_unique.h"
 
 namespace stackcheck {
@@ -13,10 +13,12 @@ namespace {
 // Flow is followed in traces that are all in memory at once.
 constexpr uint64_t kMostCodeBytes = 4 << 20;
 
+constexpr const char* kFromOutside = "calls through a pointer that comes from outside the input";
+
 // What one call instruction can reach.
 struct Reach {
-  // One for each state in which the instruction runs.
-  std::vector<NodeId> nodes;
+  // Among the flow's sites, one for each state in which the instruction runs.
+  std::vector<size_t> sites;
   Method method = Method::Table;
   // Why the targets aren't all known.
   const char* problem = nullptr;
@@ -25,8 +27,8 @@ struct Reach {
 // Calls whose nodes hold the same things share one set, which is worked out once.
 struct SetKey {
   Method method = Method::Table;
-  std::vector<std::tuple<Pointee, uint32_t, Form>> callable;
-  std::optional<Signatures> signatures;
+  std::vector<FunctionId> functions;
+  std::vector<NodeId> bundles;
 
   auto operator<=>(const SetKey&) const = default;
 };
@@ -49,8 +51,11 @@ class Resolver {
     uint64_t codeBytes = 0;
     for (const Section& section : code_.image().sections)
       codeBytes += section.executable ? section.size : 0;
-    if (codeBytes <= kMostCodeBytes) flow_.emplace(code_, program_, types_, hints_, open_);
-    if (flow_ && flow_->solve()) {
+    if (codeBytes <= kMostCodeBytes) {
+      flow_.emplace(code_, program_, types_, hints_, open_);
+      vague_.emplace(code_, program_, types_, *flow_);
+    }
+    if (flow_ && flow_->solve([&] { return vague_->bindMore(); })) {
       resolveByFlow();
     } else if (!open_ && !hasImports_) {
       resolveByAddressTaken();
@@ -67,12 +72,12 @@ class Resolver {
       }
     }
     std::map<FunctionId, std::map<Address, Reach>> reaches;
-    for (const ProgramFlow::Site& site : flow_->sites()) {
+    for (const auto& [index, site] : llvm::enumerate(flow_->sites())) {
       const Body& body = flow_->bodies()[site.function];
       const JumpTargets& table = body.tables[site.call];
       const Function& function = program_.functions[site.function];
       Reach& reach = reaches[site.function][body.trace.calls[site.call].at];
-      reach.nodes.push_back(site.targets);
+      reach.sites.push_back(index);
       if (table.pointer) reach.method = std::max(reach.method, Method::Flow);
       if (table.unknown) reach.problem = "calls an address that it computes";
       // Nothing flows into a function that nothing calls.
@@ -81,6 +86,10 @@ class Resolver {
     }
     for (auto& [function, sites] : reaches) settle(function, sites);
     program_.assume("A pointer stays within the variable or heap block that it was made from.");
+    if (vague_->usedPool())
+      program_.assume(
+          "Where copies mix up fields, a number is an address outside the input only if it was "
+          "stored as a pointer.");
   }
 
   void resolveByAddressTaken() {
@@ -110,82 +119,60 @@ class Resolver {
     const Objects& objects = flow_->objects();
     // Unwind tables hold personality routines as offsets.
     const bool decoded = target.kind == Pointee::Data && objects.isMetadata(target.id);
-    if (target.kind == Pointee::Unknown || target.kind == Pointee::Device || decoded)
-      return widen(reach);
+    if (decoded) return widen(reach);
     if (target.kind != Pointee::Outside &&
         (target.kind != Pointee::Fixed || objects.isDevice(target.id)))
       return;
     const std::optional<Address> fixed =
         target.kind == Pointee::Fixed ? objects.fixedAddress(target.id) : std::nullopt;
     if (!fixed) {
-      reach.problem = "calls through a pointer that comes from outside the input";
+      reach.problem = kFromOutside;
     } else if (const FunctionId id = program_.functionAt(code_.withoutMode(*fixed));
                id != kNoFunction) {
-      key.callable.emplace_back(Pointee::Function, id, Form::Whole);
+      key.functions.push_back(id);
     } else if (!code_.image().target.cortexM || *fixed % 2 != 0) {
       missing_.push_back(*fixed);
     }
   }
 
-  SetKey keyOf(Reach& reach) {
-    SetKey key;
-    bool pooled = false;
-    for (const NodeId node : reach.nodes) {
-      const std::vector<Location>& targets = flow_->graph().locationsOf(node);
-      const bool fromPool = llvm::is_contained(
-          llvm::map_range(targets, std::mem_fn(&Location::kind)), Pointee::Pooled);
-      pooled |= fromPool;
-      for (const Location& target : targets) {
-        if (target.kind == Pointee::Function || target.kind == Pointee::Bundle) {
-          key.callable.emplace_back(target.kind, target.id, target.form);
-        } else if (target.form == Form::Whole || (target.form == Form::Blurred && !fromPool)) {
-          addStranger(target, reach, key);
-        }
-      }
+  void addSite(size_t index, Reach& reach, SetKey& key) {
+    const FlowGraph& graph = flow_->graph();
+    const NodeId node = flow_->sites()[index].targets;
+    const bool pooled = graph.drawsOnPool(node);
+    for (const Location& target : graph.locationsOf(node)) {
+      if (isCallable(target) && (target.loose || !pooled))
+        (target.kind == Pointee::Bundle ? key.bundles : key.functions).push_back(target.id);
+      if (isWhole(target) || (target.form == Form::Blurred && !pooled))
+        addStranger(target, reach, key);
+      if (target.kind == Pointee::Unknown && (open_ || hasImports_)) widen(reach);
     }
+    const VagueCalls::Extra& extra = vague_->of(index);
+    llvm::append_range(key.bundles, extra.groups);
+    if (extra.method == Method::AddressTaken) widen(reach);
+    if (extra.method == Method::Type) key.method = Method::Type;
+    const bool openPool =
+        (open_ || hasImports_) &&
+        std::ranges::any_of(graph.locationsOf(graph.pool()), std::not_fn(isCallable));
+    if (extra.foreign || (pooled && openPool)) reach.problem = kFromOutside;
+  }
+
+  SetKey keyOf(Reach& reach) {
+    SetKey key{std::min(reach.method, Method::Flow)};
+    for (const size_t index : reach.sites) addSite(index, reach, key);
     if (reach.method == Method::AddressTaken && reach.problem == nullptr) return {reach.method};
-    key.method = std::min(reach.method, Method::Flow);
-    sortUnique(key.callable);
-    if (pooled) key.signatures = signaturesOf(reach);
-    if (pooled)
-      program_.assume(
-          "No fixed address outside the input is called after a copy that mixes up fields.");
+    sortUnique(key.functions);
+    sortUnique(key.bundles);
     return key;
   }
 
-  std::optional<Signatures> signaturesOf(const Reach& reach) {
-    if (!filter_) filter_.emplace(code_, program_, types_, *flow_);
-    Signatures all;
-    for (const NodeId node : reach.nodes) {
-      std::optional<Signatures> signatures = filter_->signaturesAt(node);
-      if (!signatures) return std::nullopt;
-      all.merge(*signatures);
-    }
-    return all;
-  }
-
   TargetSet makeSet(const SetKey& key) {
-    TargetSet set{.method = key.method};
-    std::vector<FunctionId> blurred;
-    for (const auto& [kind, id, form] : key.callable) {
-      const FlowGraph& graph = flow_->graph();
-      const bool bundle = kind == Pointee::Bundle;
-      llvm::append_range(blurred, bundle ? graph.functionsOf(id, Form::Piece) : std::vector{id});
-      if (form == Form::Whole)
-        llvm::append_range(set.functions, bundle ? graph.functionsOf(id, form) : std::vector{id});
-    }
-    sortUnique(set.functions);
-    for (const FunctionId function : std::vector(blurred)) {
-      if (!key.signatures || std::ranges::binary_search(set.functions, function) ||
-          filter_->admits(*key.signatures, function))
-        continue;
-      llvm::erase(blurred, function);
-      set.method = Method::Type;
+    TargetSet set{.functions = key.functions, .method = key.method};
+    for (const NodeId bundle : key.bundles)
+      llvm::append_range(set.functions, flow_->graph().functionsOf(bundle, isAny));
+    if (key.method == Method::Type)
       program_.assume(
           "Where copies mix up fields, a function is loaded as a type that it has or was stored "
           "as.");
-    }
-    llvm::append_range(set.functions, blurred);
     if (key.method == Method::AddressTaken) {
       program_.assume(
           "A pointer that can't be followed points to a function whose address is taken in the "
@@ -231,7 +218,7 @@ class Resolver {
   const bool open_;
   const bool hasImports_;
   std::optional<ProgramFlow> flow_;
-  std::optional<TypeFilter> filter_;
+  std::optional<VagueCalls> vague_;
   std::map<SetKey, TargetSetId> sets_;
   std::vector<Address> missing_;
 };

@@ -1,76 +1,160 @@
 #include "checker/pointers/type_filter.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
 
 namespace stackcheck {
+namespace {
+
+bool isDirect(const Location& location) {
+  return location.kind == Pointee::Bundle || location.loose;
+}
+
+// Whether it may be a function that was loaded from memory, or was scrambled.
+bool isVague(const Location& location) {
+  return isCallable(location)
+             ? !isWhole(location) || !location.loose
+             : location.kind == Pointee::Pooled || location.kind == Pointee::Unknown ||
+                   location.kind == Pointee::Device;
+}
+
+bool isForeign(const Location& location) {
+  return isWhole(location) &&
+         (location.kind == Pointee::Fixed || location.kind == Pointee::Outside);
+}
+
+bool overlap(const Signatures& some, const Signatures& others) {
+  return std::ranges::any_of(some, [&](uint64_t signature) { return others.contains(signature); });
+}
+
+}  // namespace
 
 TypeFilter::TypeFilter(const CodeMap& code, const Program& program, const DebugTypes& types,
-                       const ProgramFlow& flow)
+                       ProgramFlow& flow)
     : program_(program),
       types_(types),
       flow_(flow),
-      accesses_(code, program, flow.bodies(), types),
-      sources_(flow.graph().sources()) {
-  for (const auto& [access, node] : flow.storedValues()) {
-    for (const FunctionId function : flow.graph().functionsOf(node, Form::Whole))
-      stores_.emplace(function, &access);
+      graph_(flow.graph()),
+      wordSize_(code.abi().wordSize),
+      accesses_(code, program, flow.bodies(), types) {}
+
+TypeId TypeFilter::typeOf(const Access& access) {
+  const auto [entry, added] = accessTypes_.try_emplace({access.at, access.offset});
+  if (added) entry->second = accesses_.of(access);
+  return entry->second;
+}
+
+void TypeFilter::readStores() {
+  for (const auto& [access, node] : flow_.storedValues()) {
+    const std::span<const Location> values = graph_.locationsOf(node);
+    const bool vague = std::ranges::any_of(values, isVague);
+    const bool foreign = !values.empty() && std::ranges::all_of(values, isForeign);
+    if (!vague && !foreign && std::ranges::none_of(values, isCallable)) continue;
+
+    const TypeId type = typeOf(access);
+    if (type == kNoType) continue;
+    if (foreign) noteForeign(type, 0);
+    const std::vector<uint64_t> signatures = types_.signatures(type);
+    const Origins origins = !signatures.empty() && vague ? originsOf(node, false) : Origins{};
+    for (const uint64_t signature : signatures)
+      castFrom_[signature].insert(origins.signatures.begin(), origins.signatures.end());
+    // A copy with no type to go by is taken to keep its type, unless the flow is sure of what it
+    // holds.
+    const bool sure = origins.untyped && !graph_.drawsOnPool(node);
+    for (const FunctionId function : graph_.functionsOf(node, sure ? isAny : isDirect))
+      noteStored(function, type);
+  }
+  for (const Address word : flow_.objects().wordsHolding(kNoFunction))
+    noteForeign(accesses_.ofGlobal(word), 0);
+}
+
+void TypeFilter::noteStored(FunctionId function, TypeId type) {
+  // Where code starts at address 0, line numbers and sizes often equal the address of a function.
+  constexpr Address kLargestCount = 0xffff;
+  const bool holdsIt =
+      types_.holdsAddress(type) || !types_.signatures(type).empty() ||
+      (types_.bytesOf(type) == wordSize_ && program_.functions[function].address > kLargestCount);
+  if (holdsIt) storedAs_[function].merge(signaturesOf(type));
+}
+
+Signatures TypeFilter::signaturesOf(TypeId type) const {
+  const std::vector<uint64_t> signatures = types_.signatures(type);
+  return signatures.empty() ? Signatures{kAnySignature}
+                            : Signatures(signatures.begin(), signatures.end());
+}
+
+// A table in ROM may lead to further tables.
+void TypeFilter::noteForeign(TypeId type, int depth) {
+  constexpr int kDeepest = 3;
+  constexpr Bytes kLargestTable = 1024;
+  if (type == kNoType || depth > kDeepest || !foreignTypes_.insert(type).second) return;
+  for (const uint64_t signature : types_.signatures(type)) foreign_.insert(signature);
+  const TypeId table = types_.pointee(type);
+  for (Bytes offset = 0; offset < std::min(types_.bytesOf(table), kLargestTable);
+       offset += wordSize_) {
+    noteForeign(types_.scalarAt(table, offset), depth + 1);
   }
 }
 
-std::optional<Signatures> TypeFilter::signaturesAt(NodeId site) {
+TypeFilter::Origins TypeFilter::originsOf(NodeId start, bool everyLoad) {
   constexpr size_t kMostNodes = 4096;
-  const auto callable = [](const Location& each) {
-    return each.kind == Pointee::Function || each.kind == Pointee::Bundle;
-  };
-  const auto blurred = [&](const Location& each) {
-    return callable(each) && each.form != Form::Whole;
-  };
-  Signatures signatures;
-  std::set<NodeId> seen{site};
-  for (std::vector<NodeId> pending{site}; !pending.empty();) {
-    const NodeId node = pending.back();
-    pending.pop_back();
-    const std::vector<Location>& locations = flow_.graph().locationsOf(node);
-    if (std::ranges::none_of(locations, blurred)) continue;
+  Origins origins;
+  llvm::SmallDenseSet<NodeId, 16> seen{start};
+  for (llvm::SmallVector<NodeId> pending{start}; !pending.empty() && !origins.untyped;) {
+    const NodeId node = pending.pop_back_val();
+    if (!everyLoad && std::ranges::none_of(graph_.locationsOf(node), isVague)) continue;
     if (const Access* load = flow_.loadOf(node)) {
-      const TypeId type = accesses_.of(*load);
-      if (const auto signature = type == kNoType ? std::nullopt : types_.signature(type)) {
-        signatures.insert(*signature);
+      if (const TypeId type = typeOf(*load); type != kNoType) {
+        origins.signatures.merge(signaturesOf(type));
         continue;
       }
+      // Only a slot of the frame leads back to where its value came from.
+      origins.untyped |= !load->base.isStackSlot();
     }
-    if (sources_[node].empty() || node == flow_.graph().pool() || seen.size() > kMostNodes)
-      return std::nullopt;
-    for (const auto& [source, blurs] : sources_[node]) {
+    bool explained = std::ranges::none_of(graph_.locationsOf(node), isVague);
+    graph_.forEachSource(node, [&](NodeId source, bool blurs) {
       // The edge itself may scramble a whole pointer, which then has no type to go by.
-      if (blurs && !flow_.graph().functionsOf(source, Form::Whole).empty()) return std::nullopt;
+      origins.untyped |=
+          blurs && std::ranges::any_of(graph_.locationsOf(source), [](const Location& each) {
+            return each.kind == Pointee::Function && each.loose;
+          });
+      explained = true;
       if (seen.insert(source).second) pending.push_back(source);
+    });
+    origins.untyped |= !explained || seen.size() > kMostNodes;
+  }
+  return origins;
+}
+
+Signatures TypeFilter::signaturesAt(NodeId node, bool everyLoad) {
+  auto [signatures, untyped] = originsOf(node, everyLoad);
+  for (std::vector<uint64_t> pending(signatures.begin(), signatures.end()); !pending.empty();) {
+    const Signatures& sources = castFrom_[pending.back()];
+    pending.pop_back();
+    for (const uint64_t source : sources) {
+      if (signatures.insert(source).second) pending.push_back(source);
     }
   }
-  return signatures;
+  return untyped || signatures.contains(kAnySignature) ? Signatures{kAnySignature} : signatures;
 }
 
 bool TypeFilter::admits(const Signatures& signatures, FunctionId function) {
-  const auto [entry, added] = storedAs_.try_emplace(function);
-  std::optional<Signatures>& known = entry->second;
-  const std::optional<uint64_t> own =
-      added ? types_.signatureOf(program_.functions[function].address) : std::nullopt;
-  if (own) {
-    known = {*own};
-    const auto storedAs = [&](TypeId type) {
-      if (type == kNoType || !known) return;
-      const std::optional<uint64_t> signature = types_.signature(type);
-      signature ? void(known->insert(*signature)) : known.reset();
-    };
-    for (const auto& [id, access] : llvm::make_range(stores_.equal_range(function)))
-      storedAs(accesses_.of(*access));
-    for (const Address word : flow_.objects().wordsHolding(function))
-      storedAs(accesses_.ofGlobal(word));
+  if (signatures.contains(kAnySignature)) return true;
+  const auto [own, added] = own_.try_emplace(function);
+  if (added) own->second = types_.signatureOf(program_.functions[function].address);
+  for (const Address word : flow_.objects().wordsHolding(function)) {
+    if (const TypeId type = accesses_.ofGlobal(word); type != kNoType) noteStored(function, type);
   }
-  return !known || std::ranges::any_of(
-                       *known, [&](uint64_t signature) { return signatures.contains(signature); });
+  const Signatures& storedAs = storedAs_[function];
+  // One with no debug info has the types that it is stored as.
+  if (own->second ? signatures.contains(*own->second) : storedAs.empty()) return true;
+  return storedAs.contains(kAnySignature) || overlap(storedAs, signatures);
+}
+
+bool TypeFilter::admitsForeign(const Signatures& signatures) const {
+  return signatures.contains(kAnySignature) ? !foreign_.empty() : overlap(signatures, foreign_);
 }
 
 }  // namespace stackcheck

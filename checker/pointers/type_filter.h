@@ -1,8 +1,8 @@
-// Narrows the targets that come out of the pool, where the flow analysis has lost track of fields.
+// Narrows the targets of calls where the flow analysis has lost track of fields.
 //
 // What counts is the type of the place that a pointer is loaded from, not the type at the call, so
 // a cast on the way changes nothing. A function may come out of any place of its own type, or of a
-// type that it was seen to be stored as. If that was no function pointer type, it may come out of
+// type that it may have been stored as. If that was no function pointer type, it may come out of
 // any.
 #pragma once
 
@@ -13,27 +13,50 @@
 
 namespace stackcheck {
 
-// The signatures of the places that a pointer may have been loaded from.
 using Signatures = std::set<uint64_t>;
+// Stands among signatures for a place of another type, such as `void *`.
+inline constexpr uint64_t kAnySignature = 0;
 
 class TypeFilter {
  public:
   TypeFilter(const CodeMap& code, const Program& program, const DebugTypes& types,
-             const ProgramFlow& flow);
+             ProgramFlow& flow);
 
-  // Nothing if a blurred pointer can reach the node from a place of no known function type.
-  std::optional<Signatures> signaturesAt(NodeId node);
+  // Takes in what the flow has found to be stored so far.
+  void readStores();
+  // Of the places that a call's pointer may have been loaded from, and of those that they are
+  // filled from. Loads that give no function count only with `everyLoad`.
+  Signatures signaturesAt(NodeId node, bool everyLoad);
   bool admits(const Signatures& signatures, FunctionId function);
+  // Whether such a place may have been given an address outside the input.
+  bool admitsForeign(const Signatures& signatures) const;
 
  private:
+  struct Origins {
+    Signatures signatures;
+    bool untyped = false;
+  };
+
+  Origins originsOf(NodeId node, bool everyLoad);
+  Signatures signaturesOf(TypeId type) const;
+  TypeId typeOf(const Access& access);
+  void noteStored(FunctionId function, TypeId type);
+  void noteForeign(TypeId type, int depth);
+
   const Program& program_;
   const DebugTypes& types_;
-  const ProgramFlow& flow_;
+  ProgramFlow& flow_;
+  const FlowGraph& graph_;
+  const unsigned wordSize_;
   AccessTypes accesses_;
-  std::vector<std::vector<std::pair<NodeId, bool>>> sources_;
-  // The instructions that store each function whole.
-  std::multimap<FunctionId, const Access*> stores_;
-  std::map<FunctionId, std::optional<Signatures>> storedAs_;
+  std::map<std::pair<Address, int64_t>, TypeId> accessTypes_;
+
+  std::map<FunctionId, Signatures> storedAs_;
+  std::map<FunctionId, std::optional<uint64_t>> own_;
+  // For each signature, those of the places whose contents are cast to it.
+  std::map<uint64_t, Signatures> castFrom_;
+  Signatures foreign_;
+  std::set<TypeId> foreignTypes_;
 };
 
 }  // namespace stackcheck

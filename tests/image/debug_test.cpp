@@ -96,15 +96,15 @@ TEST_F(DebugInfo, TypesAgreeAcrossUnits) {
       return types->globalAt(addressOf(image, name)).type;
     };
     const auto signatureAt = [&](TypeId type, Bytes offset) {
-      return types->signature(types->scalarAt(type, offset));
+      return types->signatures(types->scalarAt(type, offset));
     };
-    const auto handler = types->signature(types->returnType(addressOf(image, "_start")));
-    ASSERT_TRUE(handler);
+    const auto handler = types->signatures(types->returnType(addressOf(image, "_start")));
+    ASSERT_EQ(handler.size(), 1U);
     EXPECT_EQ(types->globalAt(addressOf(image, "table") + 100).address, addressOf(image, "table"));
     EXPECT_EQ(signatureAt(typeOf("table"), 48 + 16), handler);
-    EXPECT_NE(signatureAt(typeOf("table"), 24).value(), handler);
-    EXPECT_EQ(signatureAt(typeOf("table"), 32), std::nullopt);
-    EXPECT_EQ(types->scalarAt(typeOf("table"), 40), kNoType);
+    EXPECT_THAT(signatureAt(typeOf("table"), 24), testing::ElementsAre(testing::Ne(handler[0])));
+    EXPECT_THAT(signatureAt(typeOf("table"), 32), testing::IsEmpty());
+    EXPECT_EQ(signatureAt(typeOf("table"), 40), handler);
     EXPECT_EQ(signatureAt(types->pointee(typeOf("opaque")), 8), handler);
     EXPECT_EQ(types->scalarAt(types->pointee(typeOf("opaque")), 24), kNoType);
     EXPECT_EQ(signatureAt(types->pointee(typeOf("open")), 16), handler);
@@ -113,7 +113,7 @@ TEST_F(DebugInfo, TypesAgreeAcrossUnits) {
     const auto variables = types->variables(addressOf(image, "_start"));
     const auto has = [&](bool inRegister) {
       return std::ranges::any_of(variables, [&](const VariableLocation& at) {
-        return types->signature(at.type) == handler && at.size == 8 &&
+        return types->signatures(at.type) == handler && at.size == 8 &&
                (inRegister ? at.kind == at.InRegister && at.dwarfRegister == kRdi
                            : at.kind != at.InRegister);
       });

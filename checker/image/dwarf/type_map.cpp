@@ -46,6 +46,25 @@ bool isDataMember(Die die) {
          !die.find(DW_AT_declaration);
 }
 
+std::optional<uint64_t> signatureOfPointer(Die type) {
+  const Die function = isPointer(type) ? typeOf(type) : Die();
+  if (!function || function.getTag() != DW_TAG_subroutine_type) return std::nullopt;
+  const Die first = function.getFirstChild();
+  const bool prototyped = !first || first.getTag() != DW_TAG_unspecified_parameters;
+  return prototyped ? std::optional(hashType(function)) : std::nullopt;
+}
+
+std::vector<uint64_t> signaturesOf(Die type) {
+  std::vector<uint64_t> signatures;
+  if (const auto signature = signatureOfPointer(type)) signatures.push_back(*signature);
+  if (!isRecord(type)) return signatures;
+  for (const Die member : type.children()) {
+    const auto signature = isDataMember(member) ? signatureOfPointer(typeOf(member)) : std::nullopt;
+    if (signature) signatures.push_back(*signature);
+  }
+  return signatures;
+}
+
 // Nothing for a bit field, or a virtual base.
 std::optional<Bytes> offsetOf(Die member) {
   if (member.find(DW_AT_bit_size)) return std::nullopt;
@@ -100,6 +119,10 @@ class DwarfTypes final : public DebugTypes {
     return found == nullptr ? Global() : Global{found->range.begin, idOf(found->value)};
   }
 
+  Bytes bytesOf(TypeId id) const override { return sizeOf(dies_[id]); }
+
+  bool holdsAddress(TypeId id) const override { return isPointer(dies_[id]); }
+
   TypeId pointee(TypeId id) const override {
     return isPointer(dies_[id]) ? idOf(complete(typeOf(dies_[id]))) : kNoType;
   }
@@ -120,14 +143,9 @@ class DwarfTypes final : public DebugTypes {
     return std::nullopt;
   }
 
-  std::optional<uint64_t> signature(TypeId id) const override {
+  std::vector<uint64_t> signatures(TypeId id) const override {
     const auto [found, added] = signatures_.try_emplace(id);
-    const Die function = added && isPointer(dies_[id]) ? typeOf(dies_[id]) : Die();
-    if (function && function.getTag() == DW_TAG_subroutine_type) {
-      const Die first = function.getFirstChild();
-      const bool prototyped = !first || first.getTag() != DW_TAG_unspecified_parameters;
-      if (prototyped) found->second = hashType(function);
-    }
+    if (added) found->second = signaturesOf(dies_[id]);
     return found->second;
   }
 
@@ -205,23 +223,33 @@ class DwarfTypes final : public DebugTypes {
   Die scalarInRecord(Die record, Bytes offset, int depth) const {
     const bool isUnion = record.getTag() == DW_TAG_union_type;
     Die result;
+    Die callable;
+    bool differ = false;
     for (const Die member : record.children()) {
       if (!isDataMember(member)) continue;
       const std::optional<Bytes> start = offsetOf(member);
-      if (!start && isUnion) return {};
+      differ |= !start;
       if (!start || offset < *start) continue;
       const Die type = complete(typeOf(member));
       const Bytes size = sizeOf(type);
       if (size != 0 && offset - *start >= size) continue;
       const Die scalar = scalarIn(type, offset - *start, depth + 1);
-      if (isUnion && (!scalar || (result && result != scalar))) return {};
+      differ |= !scalar || (result && result != scalar);
+      if (isUnion && !signaturesOf(scalar).empty()) {
+        const bool agrees = !callable || signaturesOf(callable) == signaturesOf(scalar);
+        if (!agrees && (type != scalar || isRecord(scalar))) return {};
+        if (!agrees && callable != record &&
+            !llvm::is_contained(signaturesOf(record), signaturesOf(callable)[0]))
+          return {};
+        callable = agrees ? scalar : record;
+      }
       // An array with no elements may mark a place in the middle, where a real member follows.
       if (scalar)
         result = scalar;
       else if (size != 0 && member.getTag() == DW_TAG_member)
         result = {};
     }
-    return result;
+    return isUnion && differ ? callable : result;
   }
 
   mutable Units units_;
@@ -231,7 +259,7 @@ class DwarfTypes final : public DebugTypes {
   mutable std::optional<std::unordered_map<std::string_view, std::vector<Die>>> definitions_;
   mutable std::unordered_map<std::string, Die> completed_;
   mutable std::map<std::pair<Entry, Bytes>, Die> scalars_;
-  mutable std::unordered_map<TypeId, std::optional<uint64_t>> signatures_;
+  mutable std::unordered_map<TypeId, std::vector<uint64_t>> signatures_;
 };
 
 }  // namespace
