@@ -19,6 +19,12 @@ Value deeper(const Value& a, const Value& b) {
   return Value::of(Range::of(worst.offset()), kNoId, Value::kStack | Value::kInexact);
 }
 
+bool probesLower(const Value& mine, const Value& theirs, int64_t floor) {
+  return mine.isStack() && mine.range().bounded() && theirs.range().bounded() &&
+         theirs.high < floor && theirs.high <= mine.high &&
+         theirs.low <= mine.low - kShortestProbe && theirs.low > floor - kAllocationGap / 2;
+}
+
 bool isExact(const Value& value) { return value.isConstant() || value.isStackSlot(); }
 
 }  // namespace
@@ -82,10 +88,12 @@ bool BlockGraph::flow(const State& state, const BlockKey& to, BlockId from, Addr
   Block& block = *blocks_[id];
   State& entry = block.entry;
   // Every loop has an edge that goes backward.
-  const Merging merging{id, listing_[to.line].pointer <= fromPointer && block.lastRun.has_value()};
+  const bool probes = block.testsProbe || blocks_[from]->testsProbe;
+  const Merging merging{id, listing_[to.line].pointer <= fromPointer && block.lastRun.has_value(),
+                        state.registers[abi_.stackPointer].low - abi_.redZone,
+                        block.lowerings < (probes ? kMostProbeTurns : kMostLowerings)};
   bool changed = false;
-  bool settles = true;
-  lostStackAddress_ = false;
+  lostStackAddress_ = lowers_ = false;
   for (Register name = 0; name < abi_.registerCount; ++name) {
     if (name != abi_.stackPointer && entry.registers[name] != state.registers[name]) {
       changed |= mergeValue(entry.registers[name], state.registers[name], merging);
@@ -96,16 +104,15 @@ bool BlockGraph::flow(const State& state, const BlockKey& to, BlockId from, Addr
   Value& top = entry.registers[abi_.stackPointer];
   if (const Value& theirs = state.registers[abi_.stackPointer]; top != theirs) {
     const Value worst = deeper(top, theirs);
-    const bool probes = block.testsStackPointer || blocks_[from]->testsStackPointer;
-    if (merging.backward && worst.low != top.low) {
-      settles = block.lowerings++ < (probes ? kMostProbeTurns : kMostLowerings);
-    }
+    lowers_ |= merging.backward && worst.low != top.low;
     if (top.low != theirs.low) entry.doubtSlots();
-    if (settles) changed |= std::exchange(top, worst) != worst;
+    if (!lowers_ || merging.mayLower) changed |= std::exchange(top, worst) != worst;
   }
   if (state.escaped || lostStackAddress_) changed |= !std::exchange(entry.escaped, true);
+  if (!state.impossible) changed |= std::exchange(entry.impossible, false);
   if (changed) enqueue(id);
-  return settles;
+  block.lowerings += lowers_ ? 1 : 0;
+  return !lowers_ || merging.mayLower;
 }
 
 void BlockGraph::addInput(ValueId merge, const Value& input) {
@@ -152,7 +159,10 @@ bool BlockGraph::mergeValue(Value& mine, const Value& theirs, Merging merging) {
     lostStackAddress_ = true;
   } else if (mine.low != kNoLow || mine.high != kNoHigh || mine.isStack()) {
     Range range = hull(mine.range(), theirs.range());
-    if (merging.backward && range != mine.range()) {
+    if (merging.backward && probesLower(mine, theirs, merging.floor)) {
+      lowers_ = true;
+      if (!merging.mayLower) range = mine.range();
+    } else if (merging.backward && range != mine.range()) {
       // Two buffers that meet after an unlikely branch aren't a pointer that walks.
       const bool patient = mine.isStack() && id >= kFirstDefinedId &&
                            trace_.definitions[id].kind == Definition::Merge &&

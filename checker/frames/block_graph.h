@@ -29,7 +29,7 @@ struct BlockFacts {
   BlockKey key;
   BlockId olderAtLine = kNoBlock;
   bool queued = false;
-  bool testsStackPointer = false;
+  bool testsProbe = false;
   // It may go on after its last call, although no other path gets there.
   bool released = false;
   uint32_t lowerings = 0;
@@ -58,7 +58,7 @@ class BlockGraph {
   BlockId find(const BlockKey& key) const;
 
   // Merges a state into a block, which is queued if that changes it. `from` is the block that is
-  // running, if any. False means that SP keeps falling around a loop.
+  // running, if any. False means that SP, or a probe below it, keeps falling around a loop.
   bool flow(const State& state, const BlockKey& to, BlockId from, Address fromPointer);
   void enqueue(BlockId id);
   // The queued block at the next higher address, starting again from the lowest.
@@ -68,6 +68,9 @@ class BlockGraph {
   struct Merging {
     BlockId block;
     bool backward;
+    // Nothing below this belongs to the frame.
+    int64_t floor;
+    bool mayLower;
   };
 
   BlockId create(const BlockKey& key, const State& state);
@@ -89,6 +92,7 @@ class BlockGraph {
   Address position_ = 0;
   std::vector<Slot> merged_;
   bool lostStackAddress_ = false;
+  bool lowers_ = false;
 };
 
 }  // namespace stackcheck

@@ -5,6 +5,7 @@
 
 #include "checker/frames/interpreter.h"
 #include "checker/frames/known_names.h"
+#include "checker/image/builder.h"
 #include "checker/support/parallel.h"
 #include "checker/support/sort_unique.h"
 
@@ -54,6 +55,10 @@ Interpreter& CodeMap::interpreter(unsigned worker) const {
 void CodeMap::addSymbols() {
   for (const Symbol& symbol : image_.symbols) {
     if (symbol.kind != SymbolKind::Function && symbol.kind != SymbolKind::Import) continue;
+    if (symbol.kind == SymbolKind::Import) {
+      imports_ = {imports_.end == 0 ? symbol.address : imports_.begin,
+                  symbol.address + ImageBuilder::kMadeUpStride};
+    }
     const bool cold = namesColdPart(symbol.name);
     const Routine& routine = add(symbol.address | Address{symbol.thumb}, symbol.size,
                                  cold ? Routine::ColdPart : Routine::Code);

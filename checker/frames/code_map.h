@@ -89,6 +89,8 @@ class CodeMap {
   bool inLinkageTable(Address address) const;
   // A quick test that every code pointer passes.
   bool nearCode(Address pointer) const { return pointer - codeBegin_ < codeEnd_ - codeBegin_; }
+  // Whether it is among the addresses made up for undefined symbols.
+  bool isImport(Address address) const { return imports_.contains(address); }
   // Whether the number is a well-formed pointer to something that may be an instruction.
   bool mayBeCode(Address pointer) const;
   // The code pointers that data holds, sorted.
@@ -116,6 +118,7 @@ class CodeMap {
   Address addressMask_;
   Address codeBegin_ = ~Address{0};
   Address codeEnd_ = 0;
+  Extent imports_;
   std::optional<Address> globalPointer_;
   std::deque<Routine> routines_;
   std::map<Address, uint32_t> starts_;

@@ -24,7 +24,8 @@ bool Interpreter::transfer(const Op& op) {
       jump(op);
       return false;
     case OpKind::SystemCall:
-      trace_.makesSystemCall = afterCall_ = true;
+      after_ = (op.flags & Op::kMayStop) != 0 ? After::Trap : After::SystemCall;
+      trace_.makesSystemCall |= after_ == After::SystemCall;
       executor_.enterKernel();
       return true;
     case OpKind::ExceptionReturn:
@@ -62,7 +63,7 @@ bool Interpreter::branch(const Op& op) {
     return false;
   }
   if (flags.where(onFlags).possible == 0) return true;
-  blocks_[block_].testsStackPointer |= executor_.testsStackPointer();
+  blocks_[block_].testsProbe |= executor_.testsProbe();
 
   State& state = executor_.state();
   const bool plain = context_ == 0 && listing_.isInner(target) && target != routine_->entry;
@@ -81,7 +82,7 @@ bool Interpreter::branch(const Op& op) {
     executor_.resume(path);
     context_ = context;
     flags_ = flags;
-    afterCall_ = false;
+    after_ = After::Other;
   }
   return executor_.assume(negated(op.condition), state);
 }
@@ -192,6 +193,8 @@ bool Interpreter::recordCall(CallEvent call, const Summary& callee, Bytes pushed
   if (place.region == Region::Foreign) {
     executor_.addCause(CauseKind::StackSwitch, "calls on a stack that it loaded from memory");
   }
+  after_ = After::Call;
+  lastCallee_ = call.callee;
   static_cast<Site&>(call) = executor_.site();
   call.depth = place.depth;
   call.onNewStack = place.region != Region::Own;
@@ -204,7 +207,6 @@ bool Interpreter::recordCall(CallEvent call, const Summary& callee, Bytes pushed
   if (pushed != abi_.callPush()) executor_.moveStackPointer(abi_.callPush());
   executor_.finishCall(callee, ids[callsInRun_++], index);
   flags_ = {};
-  afterCall_ = true;
   if (line_.isCall) {
     if (const LandingPad* pad = landingPadAt(executor_.site().at)) reachLandingPad(*pad);
   }
@@ -236,13 +238,15 @@ const LandingPad* Interpreter::landingPadAt(Address address) const {
 
 void Interpreter::reachLandingPad(const LandingPad& pad) {
   const Address pointer = pad.pad | (line_.pointer - code_.withoutMode(line_.pointer));
-  const Value top = executor_.stackPointer();
+  const auto registers = executor_.state().registers;
+  const Value& top = registers[abi_.stackPointer];
+  executor_.catchException();
   executor_.stackPointer() = Value::of(Range::of(top.low + pad.argumentBytes), kNoId, top.flags);
   const uint32_t context =
       std::exchange(context_, listing_.extent().contains(pad.begin) ? 0 : context_);
   flowTo(executor_.state(), listing_.enter(pointer), {});
   context_ = context;
-  executor_.stackPointer() = top;
+  executor_.state().registers = registers;
 }
 
 void Interpreter::recordReturn() {
@@ -274,6 +278,12 @@ void Interpreter::leaveOddly(CauseKind kind, const char* message) {
   trace_.causes.back().leaves = true;
 }
 
+// A constant index that has failed its range check leads to no entry of the table.
+bool Interpreter::missesTable(const Value& target) {
+  return executor_.state().impossible && (target.id != kNoId || executor_.path().readsTable) &&
+         code_.routineAt(code_.addressOf(target.low)) == nullptr;
+}
+
 void Interpreter::jump(const Op& op) {
   const Value value = executor_.operandB(op);
   if (value.id == executor_.returnId()) return recordReturn();
@@ -283,7 +293,7 @@ void Interpreter::jump(const Op& op) {
       transfer({.kind = OpKind::ExceptionReturn});
     } else if (isNull(pointer)) {
       callThenResume({.dead = true}, {});
-    } else {
+    } else if (!missesTable(value)) {
       goTo(pointer | modeFor(op), true);
     }
     return;

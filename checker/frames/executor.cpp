@@ -24,7 +24,7 @@ void Executor::startFunction(Address entry, Extent extent, bool detailed) {
     state_.registers[name] = Value::unknown(name);
   }
   state_.slots.clear();
-  state_.escaped = false;
+  state_.escaped = state_.impossible = false;
   stackPointer() = Value::of(Range::of(0), kNoId, Value::kStack);
   if (abi_.linkRegister == kNoRegister) writeSlot(0, abi_.wordSize, Value::unknown(returnId_));
   if (const std::optional<Address> pointer = code_.globalPointer()) {
@@ -66,7 +66,10 @@ void Executor::write(Register name, const Value& value) {
     setStackPointer(value);
   } else if (name < kRegisterCount) {
     state_.registers[name] = value;
-    if (name < kFirstTemporary) noteConstant(value);
+    if (name >= kFirstTemporary) return;
+    noteConstant(value);
+    if (value.isStackSlot() && value.low < stackPointer().low)
+      path_.unusedBelow |= RegisterSet{1} << name;
   } else if (name != kNoRegister) {
     escape(value);
     noteConstant(value);
@@ -124,6 +127,11 @@ Value Executor::doubted(const Value& value, ValueId id) const {
 }
 
 void Executor::execute(const Op& op, ValueId id) {
+  if (path_.unusedBelow != 0) {
+    for (const Register name : {op.a, op.b, op.dst}) {
+      if (name < kFirstTemporary) path_.unusedBelow &= ~(RegisterSet{1} << name);
+    }
+  }
   switch (op.kind) {
     case OpKind::Copy:
       // RISC-V's auipc gives an address near its own, which points at nothing until it is added to.
@@ -181,7 +189,13 @@ Value Executor::calculate(const Op& op, ValueId id) {
     escape(a);
     escape(b);
   }
-  if (op.kind == OpKind::Mix) return define(id, op, a, b, {});
+  // An import's address may be moved and aligned, but it is no number.
+  const bool moves = op.kind == OpKind::Add || op.kind == OpKind::Or ||
+                     (op.kind == OpKind::And && b.low < 0) ||
+                     (op.kind == OpKind::Subtract && !isImport(b));
+  if (op.kind == OpKind::Mix || (!moves && (isImport(a) || isImport(b)))) {
+    return define(id, op, a, b, {});
+  }
   Range left = a.number(op.size);
   if (a.width < op.size && b.isConstant()) {
     // The op may discard the bytes of which nothing is known.
@@ -243,14 +257,15 @@ Value Executor::select(const Op& op, ValueId id) {
 
 bool Executor::assume(Condition condition, State& state) {
   if (!path_.comparison || condition >= Condition::Always) return true;
-  if (testsStackPointer()) return assumeOfStack(condition);
-  if (decidesBranches_ && path_.comparison->a.isConstant() && path_.comparison->b.isConstant()) {
-    return holds(path_.comparison->a.low, condition, path_.comparison->b.low,
-                 path_.comparison->size)
-        .value_or(true);
+  const auto& [a, b, size] = *path_.comparison;
+  if (a.isStack() && b.isStack()) return assumeOfStack(condition, state);
+  if (a.isConstant() && b.isConstant()) {
+    const bool possible = holds(a.low, condition, b.low, size).value_or(true);
+    state.impossible |= !possible;
+    return possible || !decidesBranches_;
   }
-  narrowHolders(state, path_.comparison->a, condition, path_.comparison->b);
-  narrowHolders(state, path_.comparison->b, swapped(condition), path_.comparison->a);
+  narrowHolders(state, a, condition, b);
+  narrowHolders(state, b, swapped(condition), a);
   return true;
 }
 
@@ -259,7 +274,7 @@ void Executor::narrowHolders(State& state, const Value& value, Condition conditi
   if (value.id == kNoId || value.isConstant() || value.isStack()) return;
   const unsigned size = path_.comparison->size;
   const Range limit = other.number(size);
-  if (!limit.bounded()) return;
+  if (!limit.bounded() || isImport(other)) return;
   const auto narrowOne = [&](Value& holder) {
     if (holder.id != value.id || holder.isConstant() || holder.isStack()) return;
     const Range before = holder.number(size);
@@ -306,6 +321,7 @@ void Executor::setReturnAddress(Register link, Address pointer) {
 }
 
 void Executor::finishCall(const Summary& callee, ValueId firstId, uint32_t callIndex) {
+  touchArguments();
   path_.clear();
   const RegisterSet all = ~RegisterSet{0} >> (32 - abi_.registerCount);
   RegisterSet changed = all & (~abi_.preserved | callee.clobbered);
@@ -339,6 +355,12 @@ void Executor::finishCall(const Summary& callee, ValueId firstId, uint32_t callI
   state_.dropSlots(top - kAllocationGap / 2, top);
   if (state_.escaped) state_.doubtSlots();
   if (callee.stackChange != 0) moveStackPointer(callee.stackChange);
+}
+
+void Executor::catchException() {
+  for (Register name = 0; name < abi_.registerCount; ++name) {
+    if ((abi_.preserved >> name & 1) == 0) state_.registers[name] = Value::unknown();
+  }
 }
 
 void Executor::enterKernel() {

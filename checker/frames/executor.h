@@ -34,13 +34,17 @@ class Executor {
     std::optional<ComparedLoad> comparedLoad;
     // The constant just put in SP, which the next instruction may complete.
     std::optional<std::pair<Address, Value>> freshTop;
+    // Registers with an address below SP that no instruction has used yet.
+    RegisterSet unusedBelow = 0;
     bool mayBeUnwinding = false;
+    bool readsTable = false;
 
     void clear() {
       comparison.reset();
       comparedLoad.reset();
       freshTop.reset();
-      mayBeUnwinding = false;
+      unusedBelow = 0;
+      mayBeUnwinding = readsTable = false;
     }
   };
 
@@ -58,7 +62,8 @@ class Executor {
   // Narrows `state` to where the condition holds. False means that it can't: that is trusted only
   // of stack addresses, so that a fault in ranges never hides a call.
   bool assume(Condition condition, State& state);
-  bool testsStackPointer() const;
+  // Whether the comparison may end a loop that probes the stack down to a known limit.
+  bool testsProbe() const;
 
   // Makes the next test one of a register against zero. The caller puts the flags' path back.
   void compareWithZero(Register name, unsigned size) {
@@ -82,6 +87,8 @@ class Executor {
   bool retractUnwinding();
   // What a call does to the caller's state. Its results are named from `firstId`.
   void finishCall(const Summary& callee, ValueId firstId, uint32_t callIndex);
+  // The unwinder restores only the registers that a callee preserves.
+  void catchException();
   void enterKernel();
   size_t idsPerCall() const { return detailed_ ? abi_.registerCount : abi_.results.size(); }
 
@@ -101,6 +108,9 @@ class Executor {
   Range fitted(Range range, unsigned size) const;
   Value doubted(const Value& value, ValueId id) const;
   void noteConstant(const Value& value);
+  bool isImport(const Value& value) const {
+    return value.isConstant() && code_.isImport(code_.addressOf(value.low));
+  }
 
   Value calculate(const Op& op, ValueId id);
   Value resize(const Op& op, ValueId id);
@@ -113,10 +123,20 @@ class Executor {
   void setStackPointer(Value value);
   void switchStack(const Value& value);
   std::optional<Value> takeUnfinishedTop();
-  bool assumeOfStack(Condition condition);
   void reach(int64_t offset);
   void touch(const Value& address, int64_t offset);
+  void touchArguments();
   void escape(const Value& value);
+
+  // In probes.cpp.
+  struct Probe {
+    Value moving;
+    Value limit;
+    bool limitFirst;
+  };
+  std::optional<Probe> comparedProbe() const;
+  bool assumeOfStack(Condition condition, State& state);
+  bool assumeOfStackPointer(Condition condition, const Value& limit, State& state);
 
   // In memory.cpp.
   Value load(const Op& op, ValueId id);

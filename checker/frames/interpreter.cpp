@@ -205,14 +205,14 @@ void Interpreter::run(BlockId id) {
   context_ = block.key.context;
   flags_ = block.key.flags;
   callsInRun_ = 0;
-  afterCall_ = false;
+  after_ = After::Other;
   steps_ += block.entry.slots.size() / 16;
 
   ValueId firstId = block.firstId;
   for (LineId next = block.key.line;; ++steps_) {
     line_ = listing_[next];
     executor_.moveTo(code_.withoutMode(line_.pointer));
-    if (!line_.padding) afterCall_ = false;
+    if (!line_.padding) after_ = After::Other;
     const bool runs = line_.predicate == Condition::Always || passesPredicate(line_);
     if (runs && !execute(line_, firstId)) return;
     firstId += line_.opCount;
@@ -270,22 +270,52 @@ bool Interpreter::execute(const Line& line, ValueId firstId) {
 void Interpreter::fallOut(const Line& line) {
   const Address pointer = line.following();
   const Address address = code_.withoutMode(pointer);
-  if (afterCall_) {
-    const Extent extent = listing_.extentAround(line.pointer);
-    const Routine* next = code_.routineAt(address);
-    const bool atEnd = extent.sized && address >= extent.end;
-    const bool opensFrame = next != nullptr && !extent.contains(address) && !isClean() &&
-                            !summaryOf(pointer).needsCaller;
-    if (atEnd || next == nullptr || opensFrame) return;
-  }
+  if (after_ != After::Other && !goesOnAfterCall(line)) return;
   if (code_.image().bytesFrom(address).empty()) {
     return executor_.addCause(CauseKind::Undecoded, "runs off the end of its section");
   }
   goTo(pointer, false);
 }
 
+// A compiler ends a function with a call only if it knows that the call won't return. Hand-written
+// code may go on into the next symbol, which shows in that the two make sense only together.
+bool Interpreter::goesOnAfterCall(const Line& line) {
+  const Address address = code_.withoutMode(line.following());
+  const Extent extent = listing_.extentAround(line.pointer);
+  const bool atEnd = extent.sized && address >= extent.end;
+  const Routine* next = code_.routineAt(address);
+  if (!atEnd) {
+    return next != nullptr &&
+           (extent.contains(address) || isClean() || summaryOf(line.following()).needsCaller);
+  }
+  const bool direct = after_ == After::Call && lastCallee_;
+  const bool imported = direct && (code_.inLinkageTable(*lastCallee_) ||
+                                   code_.image().bytesFrom(*lastCallee_).empty());
+  if (after_ == After::Trap || imported || reading_.doubtsReturns) return false;
+  if (next == nullptr) next = code_.routineAt(code_.nextStart(address));
+  if (next == nullptr || !next->hasCode() || next->kind == Routine::ColdPart ||
+      !onlyPadding(line.following(), code_.withoutMode(next->entry))) {
+    return false;
+  }
+  const Summary rest = summaryOf(next->entry);
+  const StackPlace place = StackPlace::at(executor_.stackPointer().low);
+  const bool frameless = place.depth == 0 || place.region == Region::Fresh;
+  return rest.needsCaller || (direct && frameless && (isClean() || !rest.returns));
+}
+
+bool Interpreter::onlyPadding(Address pointer, Address end) {
+  constexpr Address kMostPadding = 64;
+  if (end - code_.withoutMode(pointer) > kMostPadding) return false;
+  while (code_.withoutMode(pointer) < end) {
+    const Line& line = listing_[listing_.enter(pointer)];
+    if (!line.padding || line.isCall) return false;
+    pointer = line.following();
+  }
+  return true;
+}
+
 void Interpreter::fallInto(LineId next) {
-  if (afterCall_ && reading_.doubtsReturns) {
+  if (after_ != After::Other && reading_.doubtsReturns) {
     const BlockId other = blocks_.find({next, context_});
     if (other == kNoBlock && !blocks_[block_].released) {
       deferred_.emplace_back(line_.pointer, block_);

@@ -46,6 +46,9 @@ class Interpreter {
     Extent caller;
   };
 
+  // What the last instruction was, padding aside.
+  enum class After : uint8_t { Other, Call, SystemCall, Trap };
+
   void attempt(Reading reading);
   void settle();
   bool resolveJumps(size_t firstRun);
@@ -57,6 +60,8 @@ class Interpreter {
   bool passesPredicate(const Line& line);
   bool execute(const Line& line, ValueId firstId);
   void fallOut(const Line& line);
+  bool goesOnAfterCall(const Line& line);
+  bool onlyPadding(Address pointer, Address end);
   void fallInto(LineId next);
   void flowTo(const State& state, LineId line, FlagStates flags);
 
@@ -66,6 +71,7 @@ class Interpreter {
   bool branchOnRegister(const Op& op);
   bool call(const Op& op);
   void jump(const Op& op);
+  bool missesTable(const Value& target);
   void followTargets(const Value& value, const JumpTargets& targets);
   void goTo(Address pointer, bool computed);
   void enterFunction(Address pointer);
@@ -112,7 +118,8 @@ class Interpreter {
   uint32_t context_ = 0;
   FlagStates flags_;
   size_t callsInRun_ = 0;
-  bool afterCall_ = false;
+  After after_ = After::Other;
+  std::optional<Address> lastCallee_;
   State scratch_;
 };
 

@@ -42,6 +42,7 @@ Value Executor::load(const Op& op, ValueId id) {
   if (base.isStackSlot()) return loadSlot(op, base, id);
   if (base.isConstant()) {
     if (const auto number = readConstant(code_.addressOf(base.low + op.immediate), op.size)) {
+      path_.readsTable |= op.a != kNoRegister;
       return constant(static_cast<int64_t>(*number));
     }
   }

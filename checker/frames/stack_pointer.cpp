@@ -43,6 +43,11 @@ std::optional<Value> Executor::calculateOnStack(const Op& op, const Value& a, co
   if (op.size < abi_.wordSize || (a.isStack() && b.isStack())) return std::nullopt;
   const Value* address = a.isStack() ? &a : &b;
   Range number = (a.isStack() ? b : a).number(op.size);
+  if (number.exact() && (code_.isImport(code_.addressOf(number.low)) ||
+                         code_.isImport(-code_.addressOf(number.low) & code_.addressOf(-1)))) {
+    // The size is a symbol that only the link defines.
+    number = {};
+  }
   OpKind kind = op.kind;
   if (kind == OpKind::ShiftLeft) {
     // Thumb-1 aligns by shifting right and then left.
@@ -177,16 +182,34 @@ void Executor::reach(int64_t offset) {
   trace_.frame = std::max(trace_.frame, place.depth);
 }
 
-// A store through a range of addresses stays within the frame and the red zone, or it is a bug.
+// A store through a range of addresses that starts in the frame or the red zone stays there, or it
+// is a bug. One that lies wholly below them is a probe.
 void Executor::touch(const Value& address, int64_t offset) {
   path_.mayBeUnwinding = false;
   const int64_t top = stackPointer().low;
   int64_t lowest = top - abi_.redZone;
-  // Code that calls keeps nothing in the red zone.
-  if (address.low == kNoLow && !trace_.calls.empty()) lowest = top;
-  if (address.low != kNoLow) lowest = std::max(lowest, address.low + offset);
-  if (address.high != kNoHigh) lowest = std::min(lowest, address.high + offset);
+  const int64_t highest = address.high != kNoHigh ? address.high + offset : kNoHigh;
+  if (highest < top - kLargestStep) return;
+  if (highest < lowest || (highest <= top && address.stride >= kShortestProbe)) {
+    if (address.low == kNoLow)
+      addCause(CauseKind::Dynamic, "stores an unknown way below the stack pointer");
+    lowest = address.low != kNoLow ? address.low + offset : highest;
+  } else if (address.low != kNoLow) {
+    lowest = std::max(lowest, address.low + offset);
+  } else if (!trace_.calls.empty()) {
+    // Code that calls keeps nothing in the red zone.
+    lowest = std::min(top, highest);
+  }
   if (lowest < top && top - lowest < kLargestStep) reach(lowest);
+}
+
+// A compiler may form an address below SP as a base for its own accesses. One that it makes just
+// before a call, and doesn't use, is for the callee to store through.
+void Executor::touchArguments() {
+  if (path_.unusedBelow == 0) return;
+  for (const Register name : abi_.arguments) {
+    if ((path_.unusedBelow >> name & 1) != 0) touch(state_.registers[name], 0);
+  }
 }
 
 void Executor::escape(const Value& value) {
@@ -196,41 +219,6 @@ void Executor::escape(const Value& value) {
   if (abi_.redZone != 0 && value.isStackSlot() && stackPointer().low - value.low <= abi_.redZone) {
     touch(value, 0);
   }
-}
-
-// A probe loop runs until SP meets a limit. It is followed turn by turn, so its test must be
-// decided.
-bool Executor::assumeOfStack(Condition condition) {
-  // Nearer than this, the other address is more likely a pointer into the red zone.
-  constexpr Bytes kShortestProbe = 256;
-  const Value& top = state_.registers[abi_.stackPointer];
-  const bool leads = path_.comparison->a == top;
-  const Value& limit = leads ? path_.comparison->b : path_.comparison->a;
-  if (!leads) condition = swapped(condition);
-  if (!limit.range().bounded() || limit.has(Value::kDoubtful)) return true;
-  if (top.low - limit.low >= kShortestProbe) probeLimit_ = limit;
-  const bool probes = limit == probeLimit_;
-  switch (condition) {
-    case Condition::Equal:
-      return !probes || limit.range().contains(top.low);
-    case Condition::NotEqual:
-      return top.low != limit.low || !(probes || limit.range().exact());
-    case Condition::Above:
-    case Condition::Greater:
-      return top.low > limit.low;
-    case Condition::AboveOrEqual:
-    case Condition::GreaterOrEqual:
-      return top.low >= limit.low;
-    default:
-      return true;
-  }
-}
-
-bool Executor::testsStackPointer() const {
-  if (!path_.comparison || !path_.comparison->a.isStack() || !path_.comparison->b.isStack())
-    return false;
-  const Value& top = state_.registers[abi_.stackPointer];
-  return path_.comparison->a == top || path_.comparison->b == top;
 }
 
 }  // namespace stackcheck

@@ -55,6 +55,7 @@ void State::assign(const State& other, unsigned registerCount) {
   std::copy_n(other.registers.begin(), registerCount, registers.begin());
   slots = other.slots;
   escaped = other.escaped;
+  impossible = other.impossible;
 }
 
 }  // namespace stackcheck

@@ -27,6 +27,9 @@ struct State {
   std::vector<Slot> slots;
   // An address inside the frame has gone where the interpreter can't follow it.
   bool escaped = false;
+  // Every way here fails a comparison of constants. Such a path is followed all the same, so that a
+  // constant which is patched after the link hides no call.
+  bool impossible = false;
 
   const Slot* slotAt(int64_t offset) const;
   // Replaces whatever the slot overlaps, and says whether that cut through another slot.

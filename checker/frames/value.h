@@ -70,6 +70,9 @@ struct Value {
 inline constexpr int64_t kAllocationGap = int64_t{1} << 40;
 inline constexpr int64_t kRegionGap = int64_t{1} << 52;
 
+// Probes go down by at least this much. A shorter step is more likely through a buffer.
+inline constexpr Bytes kShortestProbe = 256;
+
 enum class Region : uint8_t {
   Own,      // the caller's stack
   Fresh,    // set to a fixed address

@@ -370,6 +370,7 @@ void ArmTranslator::hint() { padding_ = immediate(0) == 0; }
 // A debugger that serves a semihosting request answers in r0.
 void ArmTranslator::breakpoint() {
   if (immediate(0) == 0xab || nameHas("HLT")) unknown(0);
+  mayStop();
 }
 
 void ArmTranslator::readSpecial() {

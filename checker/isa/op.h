@@ -90,6 +90,8 @@ struct Op {
     // A Branch, Jump or Call to an A32 or Thumb target that keeps the current state, whatever bit 0
     // says (mov pc, add pc, tbb in Thumb).
     kKeepsMode = 8,
+    // A SystemCall that halts or calls a debugger, and so also serves as a trap (int3, bkpt, hlt).
+    kMayStop = 16,
   };
 
   OpKind kind = OpKind::Unsupported;

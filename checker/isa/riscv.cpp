@@ -252,11 +252,10 @@ class RiscVTranslator final : public Translator {
     link == kNoRegister ? jump(target) : call(link, target);
   }
 
-  // A debugger that serves a semihosting request, which is never compressed, answers in a0. GCC
-  // also uses ebreak as a trap, so like a call it may be the last thing in a function.
+  // A debugger that serves a semihosting request, which is never compressed, answers in a0.
   void breakpoint() {
     if (in_.length == 4) mix(kA0, in(kA0));
-    append(OpKind::SystemCall);
+    mayStop();
   }
 
   // csrrw rd, csr, rs

@@ -72,6 +72,7 @@ class Translator : protected Emitter {
   void nothing() {}
   void keepsFlags() { in_.setsFlags = false; }
   void pads() { padding_ = true; }
+  void mayStop() { ops_.push_back({.kind = OpKind::SystemCall, .flags = Op::kMayStop}); }
   void stops() { append(OpKind::Stop); }
   void returnsFromException() { append(OpKind::ExceptionReturn); }
   void refuses() { unsupported(); }

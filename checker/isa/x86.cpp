@@ -102,7 +102,8 @@ std::vector<Translator::Rule> X86Translator::rules() {
       {"SYSCALL INT", &T::callsSystem},
       {"IRET* SYSRET* SYSEXIT* ERET[SU] UIRET", &T::returnsFromException},
       {"TRAP UD1*", &T::stops},
-      {"NOOP* INT3", &T::pads},
+      {"INT3 HLT", &T::halts},
+      {"NOOP*", &T::pads},
       {"*_PREFIX", &T::prefix},
       {"MOVS[BWLQ] STOS[BWLQ] LODS[BWLQ] SCAS[BWLQ] CMPS[BWLQ]", &T::string},
       // The restores bring back what a save took from the same registers.

@@ -93,6 +93,7 @@ class X86Translator final : public Translator {
   void calls();
   void returns();
   void callsSystem();
+  void halts();
   void prefix();
 
   // x86_vector.cpp

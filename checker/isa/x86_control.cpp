@@ -90,6 +90,11 @@ void X86Translator::callsSystem() {
   systemCall();
 }
 
+void X86Translator::halts() {
+  padding_ = in_.name == "INT3";
+  mayStop();
+}
+
 // LLVM makes an instruction of lock, and of the hints before it. Any other lone prefix is an error.
 void X86Translator::prefix() {
   result_.repeatable = in_.name == "LOCK_PREFIX" && in_.length == 1;

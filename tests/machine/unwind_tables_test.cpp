@@ -4,12 +4,12 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
-#include <functional>
 #include <map>
 
-#include "checker/model/units.h"
+#include "checker/frames/recover.h"
+#include "checker/image/load.h"
 #include "tests/machine/cores.h"
-#include "tests/support/report.h"
+#include "tests/support/workspace.h"
 
 namespace stackcheck::test {
 namespace {
@@ -82,20 +82,15 @@ bool needsCaller(StringRef name) {
          name.starts_with("_arm_return");
 }
 
-bool hasCause(const ReportedFunction& function, std::initializer_list<std::string_view> kinds) {
-  return std::ranges::any_of(function.causes, [&](const ReportedCause& cause) {
-    return llvm::is_contained(kinds, cause.kind);
-  });
-}
-
 // A variable allocation has no fixed frame to find, and a fragment has none of its own.
-bool hasFixedFrame(const ReportedFunction& function) {
-  return !function.fragment && !needsCaller(function.name) &&
-         !hasCause(function, {"dynamic", "external"});
-}
-
-bool isKnown(const ReportedFunction& function) {
-  return function.frame && !hasCause(function, {"jump", "undecoded"});
+std::vector<Function> functionsWithFixedFrames(const std::string& file) {
+  const Image image = loadImage(std::vector{file}, {});
+  std::vector<Function> functions = recoverFrames(image).program.functions;
+  std::erase_if(functions, [](const Function& function) {
+    return function.fragment || function.external || needsCaller(function.name) ||
+           std::ranges::count(function.causes, CauseKind::Dynamic, &Cause::kind) != 0;
+  });
+  return functions;
 }
 
 class UnwindTables : public testing::TestWithParam<Library> {};
@@ -114,17 +109,16 @@ TEST_P(UnwindTables, NoFrameIsSmallerAndNearlyAllAreKnown) {
                              library.stackPointer, library.callPush);
 
   unsigned compared = 0;
-  unsigned counted = 0;
   std::vector<std::string> unknown;
-  for (const ReportedFunction& function : check(workspace, "all.elf --entry main").functions) {
-    if (!hasFixedFrame(function)) continue;
-    ++counted;
-    if (!isKnown(function)) {
+  const std::vector<Function> functions = functionsWithFixedFrames(workspace.path("all.elf"));
+  const size_t counted = functions.size();
+  for (const Function& function : functions) {
+    if (!function.frameKnown()) {
       unknown.push_back(function.name);
     } else if (const auto inTables =
                    frameInRows(rows, function.address, function.address + function.size)) {
       ++compared;
-      EXPECT_GE(*function.frame, *inTables) << function.name;
+      EXPECT_GE(function.frame, *inTables) << function.name;
     }
   }
   std::cout << library.name << ": " << counted - unknown.size() << " of " << counted
@@ -141,10 +135,8 @@ class BootLoaders : public testing::TestWithParam<const char*> {};
 
 // With no symbols and no unwind tables, some of what is taken for a function is data.
 TEST_P(BootLoaders, MostFramesAreKnown) {
-  const Workspace workspace;
-  std::vector<ReportedFunction> functions = check(workspace, GetParam()).functions;
-  std::erase_if(functions, std::not_fn(hasFixedFrame));
-  const size_t known = std::ranges::count_if(functions, isKnown);
+  const std::vector<Function> functions = functionsWithFixedFrames(GetParam());
+  const size_t known = std::ranges::count_if(functions, &Function::frameKnown);
   std::cout << GetParam() << ": " << known << " of " << functions.size() << " frames known\n";
   EXPECT_GT(known, 300U);
   EXPECT_GT(known * 5, functions.size() * 4);
