@@ -27,6 +27,8 @@ foreach(suite ${suites})
   add_dependencies(${suite}_tests stackcheck)
   add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_brief=1)
 endforeach()
+# The longest suites start first, so that no core is left with one at the end.
+set_tests_properties(machine nosplit PROPERTIES COST 1)
 
 find_library(UNICORN_LIBRARY unicorn REQUIRED)
 target_link_libraries(machine_tests PRIVATE ${UNICORN_LIBRARY})

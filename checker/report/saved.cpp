@@ -50,7 +50,8 @@ class Reader {
     }
     forEach(report, "stacks", [&](const Object& stack) { addStack(stack); });
     if (report.get("causes") != nullptr) {
-      forEach(report, "causes", [&](const Object& each) { saved_.result.causes.push_back(cause(each)); });
+      forEach(report, "causes",
+              [&](const Object& each) { saved_.result.causes.push_back(cause(each)); });
     }
     return std::move(saved_);
   }

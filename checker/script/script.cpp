@@ -203,6 +203,8 @@ bool ArchitectureList::holdsOn(const GoArchitecture& architecture) const {
 }
 
 Script parseScript(const std::string& file, std::string text) {
+  // A lone CR ends a line too, or a comment would swallow what an editor shows below it.
+  std::ranges::replace(text, '\r', '\n');
   Script script{file, std::make_shared<const std::string>(std::move(text))};
   Parser(script).parse(*script.text);
   return script;

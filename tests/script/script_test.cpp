@@ -207,6 +207,7 @@ TEST(Script, ReadsAFileAsPeopleTypeIt) {
       "\xef\xbb\xbf  # first\r\n\tstart\t16 call f ;\r\n\r\n  f 8 nosplit # last\r\nBOUND f 688");
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("f uses at most 688 bytes"));
+  EXPECT_THAT(runScript("start 0 # first\r\r\nf 0 call g").err, HasSubstr("t.txt:3: undefined"));
 }
 
 }  // namespace
