@@ -53,6 +53,11 @@ class DebugTypes {
   virtual std::vector<uint64_t> signatures(TypeId) const { return {}; }
   // The same for the function that starts there.
   virtual std::optional<uint64_t> signatureOf(Address) const { return std::nullopt; }
+  // For what scalarAt() gives where an object keeps its vtable: a hash of the class that brought it
+  // in.
+  virtual std::optional<uint64_t> hierarchy(TypeId) const { return std::nullopt; }
+  // The same for the class of the member function that starts there.
+  virtual std::optional<uint64_t> hierarchyOf(Address) const { return std::nullopt; }
 };
 
 }  // namespace stackcheck

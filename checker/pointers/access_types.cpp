@@ -42,10 +42,38 @@ TypeId AccessTypes::ofGlobal(Address address) const {
 }
 
 TypeId AccessTypes::of(const Access& access, int depth) {
+  // A variable that is a copy of a `void *` field may be said to live there.
+  for (const VariableLocation& variable : variablesOf(access.function)) {
+    if (variable.kind == VariableLocation::AtRegister &&
+        variable.dwarfRegister == access.baseRegister && variable.offset == access.offset &&
+        holdsAt(variable, access.at) && !access.base.isStack() && variable.type != kNoType &&
+        types_.pointee(variable.type) != kNoType && depth != 0) {
+      return variable.type;
+    }
+  }
   const TypeId named = access.base.isStackSlot() || access.base.isConstant()
                            ? kNoType
                            : throughRegister(access, access.baseRegister, access.at, access.offset);
   return named != kNoType ? named : throughValue(access, access.base, access.offset, depth);
+}
+
+std::optional<AccessTypes::Slot> AccessTypes::slotOf(const Access& access) {
+  const Trace& trace = bodies_[access.function].trace;
+  int64_t offset = access.offset;
+  const Value* base = &access.base;
+  for (int depth = 0; depth < kMostDepth && !base->isConstant() && !base->isStack(); ++depth) {
+    const Definition* made = trace.definitionOf(*base);
+    if (made != nullptr && made->kind == Definition::Load && !made->a.isStack() &&
+        !made->threadLocal) {
+      return Slot{offset, of({access.function, made->at, made->reg, made->a, made->offset})};
+    }
+    if (made == nullptr || made->kind != Definition::Operation || made->op != OpKind::Add ||
+        !made->b.isConstant())
+      break;
+    offset += made->b.low;
+    base = &made->a;
+  }
+  return std::nullopt;
 }
 
 TypeId AccessTypes::inFrame(const Access& access, int64_t offset) {

@@ -15,6 +15,13 @@ class AccessTypes {
 
   // kNoType where that isn't known, or where two variables disagree.
   TypeId of(const Access& access, int depth = 0);
+  // For a load at a fixed distance from a pointer: that distance, and the place that the pointer
+  // was loaded from.
+  struct Slot {
+    int64_t offset = 0;
+    TypeId table = kNoType;
+  };
+  std::optional<Slot> slotOf(const Access& access);
   TypeId ofGlobal(Address address) const;
 
  private:

@@ -29,13 +29,13 @@ const Definition* operationOf(const Trace& trace, const Value& value) {
 bool isIndexWithin(const Trace& trace, const Value& value, int depth) {
   const Range range = value.number(8);
   if (value.isStack()) return false;
-  if (value.has(Value::kTruncated) ||
-      (range.low > -kLargestIndex && range.high < kLargestIndex && !range.exact())) {
-    return true;
-  }
-  if (range.exact()) return depth != 0 && std::abs(range.low) < 256;
+  // Where an image starts at address 0, a pointer may be as small as an index.
+  if (!range.exact() && range.low > -kLargestIndex && range.high < kLowestPointer) return true;
+  if (value.has(Value::kTruncated) && range.low < kLargestIndex) return true;
+  if (range.exact()) return depth != 0 && std::abs(range.low) < kLowestPointer;
   const Definition* definition = trace.definitionOf(value);
   if (definition == nullptr) return value.id == kNoId;
+  if (definition->kind == Definition::Load) return definition->size < 4;
   if (definition->kind != Definition::Operation || depth == kMostDepth)
     return definition->kind == Definition::Opaque;
   switch (definition->op) {
@@ -54,6 +54,11 @@ bool isIndexWithin(const Trace& trace, const Value& value, int depth) {
     case OpKind::ShiftRightSigned:
     case OpKind::SignExtend:
       return true;
+    case OpKind::Copy:
+      return definition->size < 4;
+    case OpKind::And:
+      return definition->b.isConstant() && definition->b.low >= 0 &&
+             definition->b.low < kLargestIndex;
     case OpKind::Add:
     case OpKind::Subtract: {
       // x * 3 is written (x << 1) + x.

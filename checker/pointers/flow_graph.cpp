@@ -1,5 +1,7 @@
 #include "checker/pointers/flow_graph.h"
 
+#include <llvm/ADT/SetVector.h>
+
 #include <algorithm>
 
 #include "checker/support/sort_unique.h"
@@ -7,10 +9,11 @@
 namespace stackcheck {
 namespace {
 
-// How many whole pointers, and how many others, a node holds before it gives up telling them apart.
+// How many pointers a node holds before it gives up telling them apart: whole ones to variables,
+// blurred ones, and whole ones to constants.
 // A small program can afford more. In a large one, a long list is mostly a mix-up.
-constexpr std::array<uint32_t, 2> kMostPlacesAtFirst{64, 12};
-constexpr std::array<uint32_t, 2> kMostPlacesLater{8, 4};
+constexpr std::array<uint32_t, 3> kMostPlacesAtFirst{64, 12, 64};
+constexpr std::array<uint32_t, 3> kMostPlacesLater{8, 4, 32};
 constexpr size_t kFirstSteps = 20'000;
 constexpr uint32_t kMostPlacesInObject = 8;
 constexpr uint32_t kMostFunctions = 32;
@@ -102,7 +105,7 @@ bool FlowGraph::admitPlace(NodeId id, Location& location) {
     location = wide;
   }
   const bool whole = location.form == Form::Whole;
-  const size_t tier = whole ? 0 : 1;
+  const size_t tier = !whole ? 1 : objects_[location.id].writable ? 0 : 2;
   if (++node.places[tier] <= (steps_ < kFirstSteps ? kMostPlacesAtFirst : kMostPlacesLater)[tier])
     return true;
   node.pooled = whole ? Form::Whole : Form::Blurred;
@@ -129,7 +132,7 @@ bool FlowGraph::admitForeigner(NodeId id, Location& location) {
   }
   const Node& node = nodes_[id];
   const bool lost = node.pooled == Form::Whole ||
-                    (node.pooled == Form::Blurred && node.places[0] != 0) ||
+                    (node.pooled == Form::Blurred && node.places[0] + node.places[2] != 0) ||
                     location.form >= node.pooled;
   if (id == pool_) return isForeign(location);
   if (lost && isForeign(location) && location.form != Form::Piece) add(pool_, location);
@@ -145,10 +148,14 @@ void FlowGraph::releaseForeigners() {
   for (const auto& [id, location] : *held) add(id, location);
 }
 
+bool FlowGraph::joinsPool(const Node& node, const Location& function) {
+  return function.form >= std::max(node.pooled, Form::Blurred) ||
+         (function.kind == Pointee::Function && !function.loose && node.pooled <= Form::Blurred);
+}
+
 void FlowGraph::addFunction(NodeId id, const Location& location) {
   Node& node = nodes_[id];
-  if (id != pool_ && location.form >= std::max(node.pooled, Form::Blurred))
-    return addFunction(pool_, location);
+  if (id != pool_ && joinsPool(node, location)) return addFunction(pool_, location);
   if (!node.bundled) {
     if (std::ranges::any_of(node.locations,
                             [&](const Location& other) { return other.covers(location); }))
@@ -191,6 +198,7 @@ void FlowGraph::add(NodeId id, Location location) {
 
 void FlowGraph::attach(const Term& from, Edge::Kind kind, unsigned size, uint32_t target) {
   if (!from) return;
+  ++steps_;
   const Edge edge{kind, from.crossing, static_cast<uint8_t>(size), target, from.step};
   nodes_[from.node].edges.push_back(edge);
   if (kind == Edge::Copy) {
@@ -211,10 +219,14 @@ void FlowGraph::deliver(NodeId id, uint32_t edgeIndex, uint32_t first, uint32_t 
   for (uint32_t index = first; index < last; ++index) {
     const Location location = node.locations[index];
     const bool ownName = location.kind == Pointee::Bundle && location.id == id;
-    const bool callable = location.kind == Pointee::Function || location.kind == Pointee::Bundle;
+    const bool callable = isCallable(location);
     if (node.bundled && callable && ownName == wantsMembers) continue;
     if (location.kind == Pointee::Data && location.form >= node.pooled) {
       addToPool(location.id);
+      continue;
+    }
+    if (callable && !wantsMembers && id != pool_ && joinsPool(node, location)) {
+      addFunction(pool_, location);
       continue;
     }
     send(edge, location);
@@ -337,13 +349,13 @@ bool FlowGraph::releaseOperands() {
 std::vector<FunctionId> FlowGraph::functionsOf(
     NodeId node, llvm::function_ref<bool(const Location&)> counts) const {
   std::vector<FunctionId> functions;
-  std::vector<NodeId> bundles{node};
+  llvm::SmallSetVector<NodeId, 4> bundles;
+  bundles.insert(node);
   for (size_t next = 0; next < bundles.size(); ++next) {
     for (const Location& location : nodes_[bundles[next]].locations) {
       if (!counts(location)) continue;
       if (location.kind == Pointee::Function) functions.push_back(location.id);
-      if (location.kind == Pointee::Bundle && std::ranges::count(bundles, location.id) == 0)
-        bundles.push_back(location.id);
+      if (location.kind == Pointee::Bundle) bundles.insert(location.id);
     }
   }
   sortUnique(functions);

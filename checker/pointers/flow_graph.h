@@ -135,8 +135,7 @@ class FlowGraph {
     llvm::SmallVector<Edge, 1> edges;
     uint32_t sources = kNoLink;
     uint32_t sent = 0;
-    // Whole ones, and others.
-    std::array<uint32_t, 2> places{};
+    std::array<uint8_t, 3> places{};
     uint32_t functions = 0;
     bool queued = false;
     // Locations of this form, or a worse one, go to the pool.
@@ -189,6 +188,7 @@ class FlowGraph {
   void arrive(const Edge& edge, Location location);
   bool admitPlace(NodeId id, Location& location);
   bool admitForeigner(NodeId id, Location& location);
+  static bool joinsPool(const Node& node, const Location& function);
   void addFunction(NodeId id, const Location& location);
   bool releaseOperands();
   void push(NodeId id, const Location& location);

@@ -14,22 +14,24 @@ LibraryModel modelNamed(llvm::StringRef name) {
   const llvm::StringRef original = withoutCloneSuffix(name);
   const LibraryModel model =
       llvm::StringSwitch<LibraryModel>(original)
-          .Cases("malloc", "calloc", "memalign", "aligned_alloc", "_malloc_r", "_calloc_r",
-                 "_memalign_r", {Allocates})
-          .Cases("pvPortMalloc", "pvPortCalloc", "k_malloc", "k_calloc", "__rust_alloc",
+          .Cases({"malloc", "calloc", "memalign", "aligned_alloc", "_malloc_r", "_calloc_r",
+                  "_memalign_r"},
                  {Allocates})
-          .Cases("_Znwj", "_Znwm", "_Znaj", "_Znam", {Allocates})
+          .Cases({"pvPortMalloc", "pvPortCalloc", "k_malloc", "k_calloc", "__rust_alloc"},
+                 {Allocates})
+          .Cases({"_Znwj", "_Znwm", "_Znaj", "_Znam"}, {Allocates})
           .Case("realloc", {Reallocates, 0})
           .Case("_realloc_r", {Reallocates, 1})
-          .Cases("memcpy", "memmove", "__memcpy_chk", "__memmove_chk", {Copies})
+          .Cases({"memcpy", "memmove", "__memcpy_chk", "__memmove_chk"}, {Copies})
           .StartsWith("__aeabi_memcpy", {Copies})
           .StartsWith("__aeabi_memmove", {Copies})
-          .Cases("memset", "__memset_chk", {ReturnsFirst})
+          .Cases({"memset", "__memset_chk"}, {ReturnsFirst})
           .StartsWith("__aeabi_memset", {ReturnsFirst})
           .StartsWith("__aeabi_memclr", {ReturnsFirst})
-          .Cases("free", "_free_r", "vPortFree", "k_free", "_ZdlPv", "_ZdlPvj", "_ZdlPvm", "_ZdaPv",
-                 {Inert})
-          .Cases("strlen", "strnlen", "strcmp", "strncmp", "memcmp", "strspn", "strcspn", {Inert})
+          .Cases(
+              {"free", "_free_r", "vPortFree", "k_free", "_ZdlPv", "_ZdlPvj", "_ZdlPvm", "_ZdaPv"},
+              {Inert})
+          .Cases({"strlen", "strnlen", "strcmp", "strncmp", "memcmp", "strspn", "strcspn"}, {Inert})
           .Default({});
   return original == name || model.kind == Allocates || model.kind == Inert ? model
                                                                             : LibraryModel{};

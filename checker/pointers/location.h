@@ -9,6 +9,8 @@ namespace stackcheck {
 using ObjectId = uint32_t;
 using NodeId = uint32_t;
 inline constexpr NodeId kNoNode = UINT32_MAX;
+// Numbers nearer to zero are counts, offsets and null pointers.
+inline constexpr int64_t kLowestPointer = 256;
 
 enum class Pointee : uint8_t {
   Data,      // a place in an object

@@ -10,8 +10,6 @@
 namespace stackcheck {
 namespace {
 
-// Numbers nearer to zero are counts, offsets and null pointers.
-constexpr int64_t kLowestPointer = 256;
 constexpr int64_t kLowestFixedAddress = 0x10000;
 // A heap or a load image starts about where the last section before it ends.
 constexpr Address kMostPadding = 64;
@@ -92,7 +90,8 @@ void Objects::findBoundaries(const Section& section, bool open) {
     const std::span<const Symbol> here = code_.symbolsAt(symbol->address);
     const auto hasLabel = [&](bool end) {
       return std::ranges::any_of(here, [&](const Symbol& each) {
-        return each.size == 0 && each.kind != SymbolKind::Function &&
+        return each.size == 0 &&
+               (general ? each.kind == SymbolKind::Label : each.kind != SymbolKind::Function) &&
                (end ? marksAnEnd(each.name) : opensList(each, here));
       });
     };
@@ -182,7 +181,8 @@ bool Objects::isVectorTable(ObjectId id) const {
   const auto isHandler = [&](Address word) {
     return code_.routineAt(word) != nullptr && code_.routineAt(word)->vector;
   };
-  if (wordAt(0) == 0 || code_.nearCode(wordAt(0)) || !isHandler(wordAt(4))) return false;
+  if (wordAt(0) == 0 || code_.routineAt(wordAt(0)) != nullptr || !isHandler(wordAt(4)))
+    return false;
   return std::ranges::all_of(initialWords(id), [&](int32_t offset) {
     return isHandler(wordAt(offset)) || code_.routineAt(wordAt(offset)) == nullptr;
   });

@@ -50,8 +50,8 @@ ProgramFlow::ProgramFlow(const CodeMap& code, const Program& program, const Debu
 }
 
 bool ProgramFlow::solve(llvm::function_ref<bool()> bindMore) {
-  constexpr size_t kBaseSteps = 4'000'000;
-  constexpr size_t kStepsPerValue = 200;
+  constexpr size_t kBaseSteps = 2'000'000;
+  constexpr size_t kStepsPerValue = 20;
   size_t budget = kBaseSteps;
   for (const Body& body : bodies_) budget += kStepsPerValue * body.trace.definitions.size();
   const auto settle = [&] {

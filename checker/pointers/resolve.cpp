@@ -12,6 +12,9 @@ namespace {
 
 // Flow is followed in traces that are all in memory at once.
 constexpr uint64_t kMostCodeBytes = 4 << 20;
+// Where code outside the input can change any pointer that it is given, little comes of following
+// them.
+constexpr uint64_t kMostOpenCodeBytes = 256 << 10;
 
 constexpr const char* kFromOutside = "calls through a pointer that comes from outside the input";
 
@@ -51,7 +54,7 @@ class Resolver {
     uint64_t codeBytes = 0;
     for (const Section& section : code_.image().sections)
       codeBytes += section.executable ? section.size : 0;
-    if (codeBytes <= kMostCodeBytes) {
+    if (codeBytes <= (open_ || hasImports_ ? kMostOpenCodeBytes : kMostCodeBytes)) {
       flow_.emplace(code_, program_, types_, hints_, open_);
       vague_.emplace(code_, program_, types_, *flow_);
     }

@@ -33,7 +33,8 @@ bool overlap(const Signatures& some, const Signatures& others) {
 
 TypeFilter::TypeFilter(const CodeMap& code, const Program& program, const DebugTypes& types,
                        ProgramFlow& flow)
-    : program_(program),
+    : code_(code),
+      program_(program),
       types_(types),
       flow_(flow),
       graph_(flow.graph()),
@@ -41,28 +42,29 @@ TypeFilter::TypeFilter(const CodeMap& code, const Program& program, const DebugT
       accesses_(code, program, flow.bodies(), types) {}
 
 TypeId TypeFilter::typeOf(const Access& access) {
-  const auto [entry, added] = accessTypes_.try_emplace({access.at, access.offset});
-  if (added) entry->second = accesses_.of(access);
-  return entry->second;
+  const auto [type, added] =
+      accessTypes_.insert(access.at << 8 ^ static_cast<uint8_t>(access.offset), kNoType);
+  if (added) type = accesses_.of(access);
+  return type;
 }
 
 void TypeFilter::readStores() {
   for (const auto& [access, node] : flow_.storedValues()) {
     const std::span<const Location> values = graph_.locationsOf(node);
-    const bool vague = std::ranges::any_of(values, isVague);
-    const bool foreign = !values.empty() && std::ranges::all_of(values, isForeign);
-    if (!vague && !foreign && std::ranges::none_of(values, isCallable)) continue;
-
-    const TypeId type = typeOf(access);
+    for (const Location& value : values) {
+      if (value.kind == Pointee::Function && value.loose) stored_.insert(value.id);
+    }
+    const TypeId type = values.empty() ? kNoType : typeOf(access);
     if (type == kNoType) continue;
-    if (foreign) noteForeign(type, 0);
+    if (std::ranges::all_of(values, isForeign)) noteForeign(type, 0);
+    const bool vague = std::ranges::any_of(values, isVague);
     const std::vector<uint64_t> signatures = types_.signatures(type);
     const Origins origins = !signatures.empty() && vague ? originsOf(node, false) : Origins{};
     for (const uint64_t signature : signatures)
       castFrom_[signature].insert(origins.signatures.begin(), origins.signatures.end());
     // A copy with no type to go by is taken to keep its type, unless the flow is sure of what it
     // holds.
-    const bool sure = origins.untyped && !graph_.drawsOnPool(node);
+    const bool sure = (origins.untyped || !origins.slots.empty()) && !graph_.drawsOnPool(node);
     for (const FunctionId function : graph_.functionsOf(node, sure ? isAny : isDirect))
       noteStored(function, type);
   }
@@ -98,6 +100,20 @@ void TypeFilter::noteForeign(TypeId type, int depth) {
   }
 }
 
+// False for a slot of the frame with no type, which leads back to where its value came from.
+bool TypeFilter::addLoad(const Access& load, Origins& origins) {
+  const TypeId type = typeOf(load);
+  if (type == kNoType && load.base.isStackSlot()) return false;
+  if (type != kNoType) origins.signatures.merge(signaturesOf(type));
+  if (type != kNoType && !types_.signatures(type).empty()) return true;
+  const std::optional<AccessTypes::Slot> slot = accesses_.slotOf(load);
+  const std::optional<uint64_t> hierarchy = slot ? types_.hierarchy(slot->table) : std::nullopt;
+  if (!hierarchy) origins.slots.insert(kAnySignature);
+  (hierarchy ? origins.signatures : origins.slots)
+      .merge(slot ? slotSignatures(hierarchy, slot->offset) : Signatures{kAnySlot});
+  return true;
+}
+
 TypeFilter::Origins TypeFilter::originsOf(NodeId start, bool everyLoad) {
   constexpr size_t kMostNodes = 4096;
   Origins origins;
@@ -105,14 +121,8 @@ TypeFilter::Origins TypeFilter::originsOf(NodeId start, bool everyLoad) {
   for (llvm::SmallVector<NodeId> pending{start}; !pending.empty() && !origins.untyped;) {
     const NodeId node = pending.pop_back_val();
     if (!everyLoad && std::ranges::none_of(graph_.locationsOf(node), isVague)) continue;
-    if (const Access* load = flow_.loadOf(node)) {
-      if (const TypeId type = typeOf(*load); type != kNoType) {
-        origins.signatures.merge(signaturesOf(type));
-        continue;
-      }
-      // Only a slot of the frame leads back to where its value came from.
-      origins.untyped |= !load->base.isStackSlot();
-    }
+    if (const Access* load = flow_.loadOf(node); load != nullptr && addLoad(*load, origins))
+      continue;
     bool explained = std::ranges::none_of(graph_.locationsOf(node), isVague);
     graph_.forEachSource(node, [&](NodeId source, bool blurs) {
       // The edge itself may scramble a whole pointer, which then has no type to go by.
@@ -129,7 +139,9 @@ TypeFilter::Origins TypeFilter::originsOf(NodeId start, bool everyLoad) {
 }
 
 Signatures TypeFilter::signaturesAt(NodeId node, bool everyLoad) {
-  auto [signatures, untyped] = originsOf(node, everyLoad);
+  auto [signatures, slots, untyped] = originsOf(node, everyLoad);
+  if (untyped) return {kAnySignature, kAnySlot};
+  signatures.merge(slots);
   for (std::vector<uint64_t> pending(signatures.begin(), signatures.end()); !pending.empty();) {
     const Signatures& sources = castFrom_[pending.back()];
     pending.pop_back();
@@ -137,10 +149,23 @@ Signatures TypeFilter::signaturesAt(NodeId node, bool everyLoad) {
       if (signatures.insert(source).second) pending.push_back(source);
     }
   }
-  return untyped || signatures.contains(kAnySignature) ? Signatures{kAnySignature} : signatures;
+  return signatures;
+}
+
+const Signatures* TypeFilter::slotsOf(FunctionId function) {
+  if (!vtables_) vtables_.emplace(code_, program_, types_);
+  return vtables_->slotsOf(function);
 }
 
 bool TypeFilter::admits(const Signatures& signatures, FunctionId function) {
+  if (const Signatures* slots = slotsOf(function)) {
+    if (overlap(*slots, signatures)) return true;
+    const bool onlyVirtual =
+        !stored_.contains(function) &&
+        std::ranges::all_of(flow_.objects().wordsHolding(function),
+                            [&](Address word) { return vtables_->contains(word); });
+    if (onlyVirtual) return false;
+  }
   if (signatures.contains(kAnySignature)) return true;
   const auto [own, added] = own_.try_emplace(function);
   if (added) own->second = types_.signatureOf(program_.functions[function].address);

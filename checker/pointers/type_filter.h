@@ -10,12 +10,9 @@
 
 #include "checker/pointers/access_types.h"
 #include "checker/pointers/program_flow.h"
+#include "checker/pointers/vtables.h"
 
 namespace stackcheck {
-
-using Signatures = std::set<uint64_t>;
-// Stands among signatures for a place of another type, such as `void *`.
-inline constexpr uint64_t kAnySignature = 0;
 
 class TypeFilter {
  public:
@@ -34,22 +31,30 @@ class TypeFilter {
  private:
   struct Origins {
     Signatures signatures;
+    // Those of the slots that a load with no type would read, were it a virtual call.
+    Signatures slots;
     bool untyped = false;
   };
 
   Origins originsOf(NodeId node, bool everyLoad);
+  bool addLoad(const Access& load, Origins& origins);
+  const Signatures* slotsOf(FunctionId function);
   Signatures signaturesOf(TypeId type) const;
   TypeId typeOf(const Access& access);
   void noteStored(FunctionId function, TypeId type);
   void noteForeign(TypeId type, int depth);
 
+  const CodeMap& code_;
   const Program& program_;
   const DebugTypes& types_;
   ProgramFlow& flow_;
   const FlowGraph& graph_;
   const unsigned wordSize_;
   AccessTypes accesses_;
-  std::map<std::pair<Address, int64_t>, TypeId> accessTypes_;
+  std::optional<Vtables> vtables_;
+  // Those whose address the code puts in memory.
+  std::set<FunctionId> stored_;
+  FlatMap<TypeId> accessTypes_;
 
   std::map<FunctionId, Signatures> storedAs_;
   std::map<FunctionId, std::optional<uint64_t>> own_;

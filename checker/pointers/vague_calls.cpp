@@ -27,9 +27,8 @@ bool VagueCalls::bindMore() {
     const ProgramFlow::Site& site = flow_.sites()[index];
     // Types are trusted only where there is nothing better.
     if (graph_.drawsOnPool(site.targets)) continue;
-    for (size_t target = 0; target < graph_.locationsOf(site.targets).size(); ++target) {
-      flow_.bindTarget(site, Location(graph_.locationsOf(site.targets)[target]));
-    }
+    for (const Location& target : llvm::to_vector(graph_.locationsOf(site.targets)))
+      flow_.bindTarget(site, target);
     more = true;
   }
   if (more) return true;
@@ -47,6 +46,9 @@ bool VagueCalls::bindSite(size_t index) {
   const bool strays =
       site.variable && std::ranges::any_of(graph_.locationsOf(graph_.strays()), isCallable);
   if (!pooled && !unknown && !strays) return false;
+  for (const Location& target : llvm::to_vector(graph_.locationsOf(site.targets))) {
+    if (pooled && isCallable(target) && !target.loose) graph_.add(graph_.pool(), target);
+  }
   if (!std::exchange(storesRead_, true)) filter_.readStores();
   const Signatures signatures = filter_.signaturesAt(site.targets, strays);
   Extra& extra = extras_[index];
@@ -61,7 +63,6 @@ bool VagueCalls::bindSite(size_t index) {
   if (strays) more |= bindGroup(index, graph_.strays(), signatures);
   if (unknown) more |= bindGroup(index, addressTaken(), signatures);
   if (pooled) more |= bindGroup(index, graph_.pool(), signatures);
-  if (pooled) more |= bindGroup(index, site.targets, signatures);
   return more;
 }
 

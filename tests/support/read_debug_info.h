@@ -11,8 +11,8 @@ inline size_t readDebugInfo(const Image& image) {
   const auto types = makeDebugTypes(image);
   const auto explore = [&](TypeId type) {
     for (const Bytes offset : {0, 8, 20}) {
-      types->signature(types->scalarAt(type, offset));
-      types->signature(types->scalarAt(types->pointee(type), offset));
+      types->signatures(types->scalarAt(type, offset));
+      types->signatures(types->scalarAt(types->pointee(type), offset));
     }
   };
   size_t located = 0;

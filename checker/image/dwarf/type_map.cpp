@@ -65,6 +65,16 @@ std::vector<uint64_t> signaturesOf(Die type) {
   return signatures;
 }
 
+// GCC names the member "_vptr.Class", and Clang "_vptr$Class".
+std::optional<uint64_t> hierarchyOfMember(Die member) {
+  constexpr std::string_view kPrefix = "_vptr";
+  if (!member || member.getTag() != DW_TAG_member || !member.find(DW_AT_artificial))
+    return std::nullopt;
+  const std::string_view name = nameOf(member);
+  if (!name.starts_with(kPrefix) || name == kPrefix) return std::nullopt;
+  return llvm::xxh3_64bits(name.substr(kPrefix.size() + 1));
+}
+
 // Nothing for a bit field, or a virtual base.
 std::optional<Bytes> offsetOf(Die member) {
   if (member.find(DW_AT_bit_size)) return std::nullopt;
@@ -132,13 +142,22 @@ class DwarfTypes final : public DebugTypes {
   }
 
   std::optional<uint64_t> signatureOf(Address address) const override {
-    Unit* unit = units_.unitAt(address);
-    Die function = unit == nullptr ? Die() : units_.functionAt(*unit, address);
-    // A compiled copy lists only the parameters that it has a place for.
-    for (int step = 0; function && step < kMostNesting; ++step) {
-      const Die origin = function.getAttributeValueAsReferencedDie(DW_AT_abstract_origin);
-      if (!origin) return hashType(function);
-      function = origin;
+    const Die function = declarationAt(address);
+    return function ? std::optional(hashType(function)) : std::nullopt;
+  }
+
+  std::optional<uint64_t> hierarchy(TypeId id) const override {
+    return hierarchyOfMember(dies_[id]);
+  }
+
+  std::optional<uint64_t> hierarchyOf(Address address) const override {
+    const Die function = declarationAt(address);
+    if (!function) return std::nullopt;
+    for (const Die parameter : function.children()) {
+      if (parameter.getTag() != DW_TAG_formal_parameter) continue;
+      return isPointer(typeOf(parameter))
+                 ? hierarchyOfMember(scalarIn(complete(typeOf(typeOf(parameter))), 0, 0))
+                 : std::nullopt;
     }
     return std::nullopt;
   }
@@ -151,6 +170,18 @@ class DwarfTypes final : public DebugTypes {
 
  private:
   using Entry = const llvm::DWARFDebugInfoEntry*;
+
+  // A compiled copy lists only the parameters that it has a place for.
+  Die declarationAt(Address address) const {
+    Unit* unit = units_.unitAt(address);
+    Die function = unit == nullptr ? Die() : units_.functionAt(*unit, address);
+    for (int step = 0; function && step < kMostNesting; ++step) {
+      const Die origin = function.getAttributeValueAsReferencedDie(DW_AT_abstract_origin);
+      if (!origin) return function;
+      function = origin;
+    }
+    return {};
+  }
 
   // Ids are only taken once a unit is wholly read, so its entries no longer move.
   TypeId idOf(Die type) const {
@@ -233,7 +264,9 @@ class DwarfTypes final : public DebugTypes {
       const Die type = complete(typeOf(member));
       const Bytes size = sizeOf(type);
       if (size != 0 && offset - *start >= size) continue;
-      const Die scalar = scalarIn(type, offset - *start, depth + 1);
+      const Die scalar = offset == *start && hierarchyOfMember(member)
+                             ? member
+                             : scalarIn(type, offset - *start, depth + 1);
       differ |= !scalar || (result && result != scalar);
       if (isUnion && !signaturesOf(scalar).empty()) {
         const bool agrees = !callable || signaturesOf(callable) == signaturesOf(scalar);
