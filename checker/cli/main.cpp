@@ -1,4 +1,5 @@
 // Parses the command line and runs a command. This is the only file that knows CLI11.
+#include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <CLI/App.hpp>
@@ -19,6 +20,13 @@ using Arguments = std::vector<std::string>;
 using Formats = std::vector<std::pair<std::string, Format>>;
 
 constexpr const char* kDefaultPolicy = "stackcheck.toml";
+// An error may quote any amount of its input.
+constexpr size_t kLongestError = 1000;
+
+[[noreturn]] void outOfMemory() {
+  std::fputs("stackcheck: out of memory\n", stderr);
+  std::_Exit(kExitBadInput);
+}
 
 Bytes sizeOf(const std::string& option, const std::string& text) {
   const std::optional<Bytes> size = parseSize(text);
@@ -232,12 +240,13 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   using namespace stackcheck;
+  // An exception couldn't leave LLVM or a worker thread.
+  std::set_new_handler(outOfMemory);
+  llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { outOfMemory(); });
   try {
     return CommandLine().run({argv + 1, argv + argc});
-  } catch (const std::bad_alloc&) {
-    std::fputs("stackcheck: out of memory\n", stderr);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "stackcheck: %s\n", printable(error.what()).c_str());
+    std::fprintf(stderr, "stackcheck: %s\n", shortened(error.what(), kLongestError).c_str());
   }
   return kExitBadInput;
 }

@@ -14,6 +14,18 @@ Bytes totalBytes(std::span<const Step> chain) {
   return total;
 }
 
+std::vector<std::span<const Step>> piecesOf(std::span<const Step> chain) {
+  std::vector<std::span<const Step>> pieces;
+  while (!chain.empty()) {
+    const auto last = std::ranges::find_if(
+        chain, [](const Step& step) { return step.function != kNoFunction && !step.call; });
+    const size_t size = std::min<size_t>(last - chain.begin() + 1, chain.size());
+    pieces.push_back(chain.first(size));
+    chain = chain.subspan(size);
+  }
+  return pieces;
+}
+
 std::vector<size_t> largestSteps(std::span<const Step> chain, size_t count) {
   std::vector<size_t> order;
   for (size_t i = 0; i < chain.size(); ++i) {

@@ -22,6 +22,9 @@ struct HandlerShare : Share {
 // Those in the bound come first, each kind by falling size.
 std::vector<HandlerShare> foldShares(std::span<const Share> shares);
 
+// A stack's chain cut in pieces: the thread's, then one for each handler on top of it.
+std::vector<std::span<const Step>> piecesOf(std::span<const Step> chain);
+
 Bytes totalBytes(std::span<const Step> chain);
 
 }  // namespace stackcheck

@@ -1,5 +1,7 @@
 #include "checker/report/subject.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -9,6 +11,27 @@
 #include "checker/support/text.h"
 
 namespace stackcheck {
+namespace {
+
+std::map<FunctionId, Step> findCallsOutside(const Program& program) {
+  std::map<FunctionId, Step> calls;
+  std::vector<bool> seen(program.targetSets.size());
+  for (FunctionId id = 0; id < program.functions.size(); ++id) {
+    for (const auto& [index, call] : llvm::enumerate(program.functions[id].calls)) {
+      const Step step = {.function = id, .call = index};
+      const auto note = [&](FunctionId target) {
+        if (program.functions[target].external) calls.try_emplace(target, step);
+      };
+      if (!call.indirect()) note(call.target);
+      if (call.targets == kNoTargetSet || seen[call.targets]) continue;
+      seen[call.targets] = true;
+      std::ranges::for_each(program.targetSets[call.targets].functions, note);
+    }
+  }
+  return calls;
+}
+
+}  // namespace
 
 std::string_view verdictName(Verdict verdict) {
   constexpr std::array kNames = {"fits", "no-limit", "unproven", "over"};
@@ -64,8 +87,15 @@ SourceLocation Subject::locate(const Cause& cause) const {
 
 std::string Subject::placeOf(const Cause& cause) const {
   const std::string line = place(locate(cause));
-  const bool inCode = cause.function != kNoFunction && !program.functions[cause.function].external;
-  return line.empty() && inCode ? "at " + hex(cause.address) : line;
+  if (cause.function == kNoFunction) return line;
+  if (!program.functions[cause.function].external) {
+    return line.empty() ? "at " + hex(cause.address) : line;
+  }
+  if (callsOutside.empty()) callsOutside = findCallsOutside(program);
+  const auto call = callsOutside.find(cause.function);
+  if (call == callsOutside.end()) return "";
+  const std::string from = place(locate(call->second));
+  return "called by " + functionName(call->second.function) + (from.empty() ? "" : " at " + from);
 }
 
 std::string Subject::functionName(FunctionId function) const {
@@ -87,6 +117,11 @@ std::string Subject::summary() const {
   int64_t resolved = 0;
   for (const Function& function : program.functions) {
     functions += !function.external;
+    std::vector<Address> open;
+    for (const Cause& cause : function.causes) {
+      if (cause.kind == CauseKind::Indirect) open.push_back(cause.address);
+    }
+    std::ranges::sort(open);
     for (const CallSite& call : function.calls) {
       const bool hasSet = call.targets != kNoTargetSet;
       // A call that is assumed to check the stack is listed with the assumptions.
@@ -95,7 +130,7 @@ std::string Subject::summary() const {
         continue;
       }
       ++indirect;
-      resolved += hasSet;
+      resolved += hasSet && !std::ranges::binary_search(open, call.address);
     }
   }
   std::string text;

@@ -1,6 +1,7 @@
 // What a report is about, and the words and orders that all formats share.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ struct Subject {
   const Program& program;
   const Result& result;
   const SourceMap& sources;
+  // The first call of each function that isn't in the input, found on first use.
+  mutable std::map<FunctionId, Step> callsOutside;
 
   // Failures first, then by the least room left.
   std::vector<size_t> stacksWorstFirst() const;
@@ -39,7 +42,7 @@ struct Subject {
   Address addressOf(const Step& step) const;
   SourceLocation locate(const Step& step) const;
   SourceLocation locate(const Cause& cause) const;
-  // "work.c:61", or "at 0x4f0", or nothing for code that isn't in the input.
+  // "work.c:61", or "at 0x4f0", or for code that isn't in the input "called by f at work.c:61".
   std::string placeOf(const Cause& cause) const;
 
   std::string functionName(FunctionId function) const;

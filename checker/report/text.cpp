@@ -38,20 +38,6 @@ constexpr std::array<Allowance, 6> kAllowances = {{
 
 bool fails(Verdict verdict) { return verdict >= Verdict::Unproven; }
 
-// A stack's chain cut in pieces: the thread's, then one for each handler on top of it.
-std::vector<std::span<const Step>> piecesOf(const Stack& stack, std::span<const Step> chain) {
-  std::vector<std::span<const Step>> pieces;
-  if (stack.entry == kNoFunction) pieces.emplace_back();
-  while (!chain.empty()) {
-    const auto last = std::ranges::find_if(
-        chain, [](const Step& step) { return step.function != kNoFunction && !step.call; });
-    const size_t size = std::min<size_t>(last - chain.begin() + 1, chain.size());
-    pieces.push_back(chain.first(size));
-    chain = chain.subspan(size);
-  }
-  return pieces;
-}
-
 class TextReport {
  public:
   TextReport(const Subject& subject, const std::vector<size_t>& order, const Allowance& allowance,
@@ -181,13 +167,16 @@ class TextReport {
   }
 
   void addThreadAndHandlers(size_t index, const ChainStyle& style) {
-    const auto pieces = piecesOf(subject_.program.stacks[index], judged(index).chain);
-    if (!pieces.empty()) addSteps(pieces.front(), style);
+    const auto pieces = piecesOf(judged(index).chain);
+    const size_t threads = subject_.program.stacks[index].entry != kNoFunction;
+    if (threads > 0) addSteps(pieces.front(), style);
     addShares(foldShares(judged(index).shares));
-    if (style.markOutOf == 0 || pieces.size() < 2) return;
+    if (style.markOutOf == 0 || pieces.size() <= threads) return;
+    const auto deepest = std::ranges::max(std::span(pieces).subspan(threads), {}, totalBytes);
+    // Less than a tenth of the stack is no place to look for savings.
+    if (totalBytes(deepest) < style.markOutOf / 10) return;
     page_.line("  The deepest of them:");
-    addSteps(*std::ranges::max_element(pieces.begin() + 1, pieces.end(), {}, totalBytes),
-             {.mostSteps = sideSteps(), .markOutOf = style.markOutOf});
+    addSteps(deepest, {.mostSteps = sideSteps(), .markOutOf = style.markOutOf});
   }
 
   void addShares(const std::vector<HandlerShare>& shares) {
@@ -230,6 +219,10 @@ class TextReport {
     addCauses(page_, subject_,
               subject_.stackName(stack) + " has no bound" + (shared ? " as above, and also" : ""),
               causes, allowance_.causes);
+    if (judged(stack).verdict == Verdict::Unproven && judged(stack).known > 0) {
+      page_.line("  Its known calls take " + counted(judged(stack).known, "byte") + ".",
+                 Colour::Dim);
+    }
   }
 
   void addAdvice() {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "checker/report/fold.h"
+#include "checker/support/names.h"
 #include "checker/support/text.h"
 
 namespace stackcheck {
@@ -93,6 +94,45 @@ void addRule(Page& page, const Cause& cause, const std::string& indent, size_t m
   for (const std::string& line : lines) page.line(indent + "  " += line);
 }
 
+FunctionId firstFunction(std::span<const Step> piece) {
+  const auto found =
+      std::ranges::find_if(piece, [](const Step& step) { return step.function != kNoFunction; });
+  return found == piece.end() ? kNoFunction : found->function;
+}
+
+struct Abort {
+  FunctionId function = kNoFunction;
+  // The entry of the thread or handler that reaches it.
+  FunctionId start = kNoFunction;
+  Bytes bytes = -1;
+};
+
+Abort deepestAbort(const Program& program, const Chain& chain) {
+  const auto aborts = [&](const Step& caller, const Step& callee) {
+    return caller.call && callee.function != kNoFunction &&
+           program.functions[caller.function].returns &&
+           !program.functions[callee.function].returns;
+  };
+  Abort deepest;
+  for (const std::span<const Step> piece : piecesOf(chain)) {
+    const auto caller = std::ranges::adjacent_find(piece, aborts);
+    if (caller == piece.end()) continue;
+    const Bytes bytes = totalBytes({caller + 1, piece.end()});
+    if (bytes > deepest.bytes) deepest = {caller[1].function, firstFunction(piece), bytes};
+  }
+  return deepest;
+}
+
+// One that needs no escapes.
+std::string nameInRule(const Function& function) {
+  constexpr size_t kLongestName = 200;
+  const std::string_view name = withoutCloneSuffix(function.name);
+  const auto isPlain = [](char letter) { return llvm::isAlnum(letter) || letter == '_'; };
+  return !name.empty() && name.size() <= kLongestName && std::ranges::all_of(name, isPlain)
+             ? std::string(name)
+             : hex(function.address);
+}
+
 }  // namespace
 
 void addChain(Page& page, const Subject& subject, std::span<const Step> chain,
@@ -117,9 +157,24 @@ void addChain(Page& page, const Subject& subject, std::span<const Step> chain,
 void addReturningChain(Page& page, const Subject& subject, const StackResult& stack,
                        size_t mostSteps) {
   if (stack.returningChain.empty()) return;
-  page.line("  That chain never returns. The worst one that does takes " +
-            counted(totalBytes(stack.returningChain), "byte") + ":");
-  addChain(page, subject, stack.returningChain, {mostSteps});
+  const Abort abort = deepestAbort(subject.program, stack.chain);
+  const Bytes total = totalBytes(stack.returningChain);
+  if (abort.function == kNoFunction || total == totalBytes(stack.chain)) return;
+  const auto pieces = piecesOf(stack.returningChain);
+  const auto piece = std::ranges::find(pieces, abort.start, firstFunction);
+  page.line("  " + subject.functionName(abort.function) +
+            " never returns. The worst chain with no such call takes " + counted(total, "byte") +
+            (piece == pieces.end() ? "." : ":"));
+  if (piece != pieces.end()) {
+    Chain shown(piece->begin(), piece->end());
+    const Bytes rest = total - totalBytes(shown);
+    if (rest > 0) shown.push_back({.bytes = rest, .label = "the rest of the stack"});
+    addChain(page, subject, shown, {mostSteps});
+  }
+  page.line("  If calls of it needn't fit, say so in stackcheck.toml:");
+  page.line("    [[never]]");
+  page.line(R"(    chain = ["/./", ")" + nameInRule(subject.program.functions[abort.function]) +
+            "\"]");
 }
 
 void addCauses(Page& page, const Subject& subject, const std::string& heading,

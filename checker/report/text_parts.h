@@ -22,7 +22,8 @@ struct ChainStyle {
 void addChain(Page& page, const Subject& subject, std::span<const Step> chain,
               const ChainStyle& style);
 
-// If the stack's worst chain ends in an abort, adds the worst one that doesn't.
+// If the stack's worst chain ends in an abort, adds the worst one that doesn't, and the rule that
+// would leave only that.
 void addReturningChain(Page& page, const Subject& subject, const StackResult& stack,
                        size_t mostSteps);
 

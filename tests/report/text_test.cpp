@@ -102,6 +102,7 @@ json_task has no bound: print_value calls itself, 88 bytes a level (work.c:91).
     [[recursion]]
     function = "print_value"
     depth = "?"
+  Its known calls take 188 bytes.
 
 Assumed:
   No task is created at run time.
@@ -132,8 +133,27 @@ TEST(Text, ListsAHandlerOfSeveralVectorsOnce) {
 TEST(Text, AddsTheReturningChainToOneThatAborts) {
   Sample sample = firmware();
   sample.program.functions[sample.named("convert")].returns = false;
+  EXPECT_THAT(sample.text(), HasSubstr(R"(
+  convert never returns. The worst chain with no such call takes 292 bytes:
+    24  fmt_task               work.c:41
+   136  snprintf               work.c:51  calls a pointer
+    64  put                    work.c:70
+    68  the rest of the stack
+  If calls of it needn't fit, say so in stackcheck.toml:
+    [[never]]
+    chain = ["/./", "convert"]
+)"));
+}
+
+TEST(Text, SaysWhoCallsCodeOutsideTheInput) {
+  Sample sample;
+  const FunctionId caller = sample.function("read_serial", 8), rom = sample.function("rom", 0);
+  sample.program.functions[rom].external = true;
+  sample.program.functions[rom].causes = {{CauseKind::External, rom, 0, "isn't in the input"}};
+  sample.callThrough(caller, {rom});
+  sample.stack(caller, 64);
   EXPECT_THAT(sample.text(),
-              HasSubstr("The worst one that does takes 292 bytes:\n    24  fmt_task"));
+              HasSubstr("rom isn't in the input (called by read_serial at work.c:11).\n"));
 }
 
 TEST(Text, NeverShowsAnUnknownAsABound) {

@@ -98,7 +98,7 @@ class Icicle {
     const height = Math.max(this.y(bottom) - this.y(top), 1);
     const cell = element('div', {className: `cell ${className}`, title: `${name}\n${note}`});
     const upright = width >= 14 && width < 70 && height > Math.max(1.5 * width, 50);
-    if (upright || (width >= 44 && height >= 12)) cell.append(width < 400 ? brief(name) : name);
+    if (upright || (width >= 44 && height >= 14)) cell.append(width < 400 ? brief(name) : name);
     if (width >= 90 && height >= 34) cell.append(element('small', {className: 'clip'}, note));
     cell.classList.add(upright ? 'upright' : height >= 19 ? 'tall' : height < 4 ? 'thin' : 'flat');
     Object.assign(cell.style, {
