@@ -1,7 +1,12 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(stackcheck VERSION 0.1.0 LANGUAGES C CXX)
 
-set(CMAKE_CXX_STANDARD 20)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "stackcheck needs GCC 16, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -10,18 +15,26 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
-# Clang finds a deprecated call inside libstdc++ 12's own stable_sort.
-add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# The compiler's C++ library may be newer than the system's.
+add_link_options(-static-libstdc++ -static-libgcc)
+
+# Clang, which lints and fuzzes, would take the system's C++ library and not that of GCC 16.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  execute_process(COMMAND g++ -print-libgcc-file-name OUTPUT_VARIABLE libgcc COMMAND_ERROR_IS_FATAL ANY)
+  cmake_path(GET libgcc PARENT_PATH gcc_folder)
+  add_compile_options(--gcc-install-dir=${gcc_folder})
+  add_link_options(--gcc-install-dir=${gcc_folder})
+endif()
 
 option(STACKCHECK_TESTS "Build the tests" OFF)
 
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 find_package(CLI11 REQUIRED)
 find_package(Threads REQUIRED)
 find_library(RE2_LIBRARY libre2.a REQUIRED)
 find_library(ELF_LIBRARY libelf.a REQUIRED)
 
-set(llvm_components Object DebugInfoDWARF Demangle MC MCDisassembler Support TargetParser)
+set(llvm_components Object DebugInfoDWARF DebugInfoDWARFLowLevel Demangle MC MCDisassembler Support TargetParser)
 foreach(target AArch64 ARM RISCV X86)
   list(APPEND llvm_components ${target}Desc ${target}Disassembler ${target}Info)
 endforeach()
@@ -34,6 +47,9 @@ target_include_directories(stackcheck_library PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(stackcheck_library SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(stackcheck_library PUBLIC
   ${llvm_libraries} ${RE2_LIBRARY} ${ELF_LIBRARY} CLI11::CLI11 Threads::Threads)
+set(common_headers <algorithm> <array> <deque> <functional> <map> <memory> <optional> <set> <span> <string>
+  <unordered_map> <vector> <llvm/ADT/DenseMap.h> <llvm/ADT/STLExtras.h> <llvm/ADT/StringExtras.h>)
+target_precompile_headers(stackcheck_library PRIVATE ${common_headers})
 # checker/image/dwarf/llvm_guards.cpp says why.
 foreach(symbol
     _ZNK4llvm13DataExtractor10getULEB128EPmPNS_5ErrorE
@@ -63,8 +79,7 @@ embed(checker/platform/c_library.cpp ${library_rules})
 add_executable(stackcheck checker/cli/main.cpp)
 target_link_libraries(stackcheck PRIVATE stackcheck_library)
 # Relocating LLVM's tables and loading shared libraries would take most of a small run.
-target_link_options(stackcheck PRIVATE
-  -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
+target_link_options(stackcheck PRIVATE -no-pie LINKER:--gc-sections,--as-needed)
 
 include(linker/install/install.cmake)
 

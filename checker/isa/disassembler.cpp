@@ -54,7 +54,7 @@ const llvm::Target& findTarget(Machine machine, const std::string& triple) {
   if (!(registered & bit)) registerTarget(machine);
   registered |= bit;
   std::string error;
-  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(llvm::Triple(triple), error);
   if (!target) throw InputError(triple, error);
   return *target;
 }
@@ -62,12 +62,12 @@ const llvm::Target& findTarget(Machine machine, const std::string& triple) {
 }  // namespace
 
 struct Disassembler::Llvm {
-  Llvm(const llvm::Target& target, const std::string& triple, const std::string& features)
+  Llvm(const llvm::Target& target, const llvm::Triple& triple, const std::string& features)
       : registers(target.createMCRegInfo(triple)),
         assembly(target.createMCAsmInfo(*registers, triple, {})),
         subtarget(target.createMCSubtargetInfo(triple, "", features)),
         opcodes(target.createMCInstrInfo()),
-        context(llvm::Triple(triple), assembly.get(), registers.get(), subtarget.get()),
+        context(triple, assembly.get(), registers.get(), subtarget.get()),
         disassembler(target.createMCDisassembler(*subtarget, context)) {}
 
   std::unique_ptr<llvm::MCRegisterInfo> registers;
@@ -82,7 +82,7 @@ struct Disassembler::Llvm {
 
 Disassembler::Disassembler(Machine machine, const std::string& triple, const std::string& features,
                            RegisterNamer namer)
-    : llvm_(std::make_unique<Llvm>(findTarget(machine, triple), triple, features)),
+    : llvm_(std::make_unique<Llvm>(findTarget(machine, triple), llvm::Triple(triple), features)),
       namer_(namer),
       registers_(llvm_->registers->getNumRegs()) {}
 

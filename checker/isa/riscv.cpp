@@ -48,8 +48,7 @@ class RiscVTranslator final : public Translator {
     using T = RiscVTranslator;
     return {
         {"C_NOP", &T::pads},
-        {"C_*HINT* C_ADDI_NOP PREFETCH_? CBO_CLEAN CBO_FLUSH CBO_INVAL *SSPUSH *SSPOPCHK",
-         &T::nothing},
+        {"C_*HINT* PREFETCH_? CBO_CLEAN CBO_FLUSH CBO_INVAL *SSPUSH *SSPOPCHK", &T::nothing},
         {"ADD ADDI ADDW ADDIW C_ADD*", &T::arithmetic, OpKind::Add},
         {"SUB SUBW C_SUB*", &T::arithmetic, OpKind::Subtract},
         {"AND ANDI C_AND*", &T::arithmetic, OpKind::And},
@@ -190,9 +189,9 @@ class RiscVTranslator final : public Translator {
 
   // amoadd.w rd, rs, (base), and sc.w, whose store may fail.
   void atomic() {
-    const Place place = at(input(1));
+    const Place place = at(input(2));
     load(kData, place, argument_);
-    store(place, nameHas("SWAP") ? input(2) : mix(kOperand, in(kData), input(2)), argument_);
+    store(place, nameHas("SWAP") ? input(1) : mix(kOperand, in(kData), input(1)), argument_);
     nameHas("SC_") ? unknown(output()) : extend(output(), in(kData), argument_, true);
   }
 

@@ -126,7 +126,7 @@ std::vector<Translator::Rule> X86Translator::rules() {
       // The legacy area and the header. What follows them depends on the processor.
       {"XSAVE*", &T::storesData, 576},
       {"*MASKMOVDQU* MMX_MASKMOVQ*", &T::storesAtDi},
-      {"VMOV*mrk V*MASKMOV*mr V*COMPRESS*mr* V*SCATTER*mr VEXTRACT*mrk VPMOV*mrk VCVTPS2PH*mrk",
+      {"VMOV*mrk V*MASKMOV*mr V*COMPRESS*mr* V*SCATTER*mr VEXTRACT*mrik VPMOV*mrk VCVTPS2PH*mrk",
        &T::storesSome},
 
       {"MOV[AU]P[SD][rm][rm]* MOVDQ[AU]* MOVNTDQ* MOVNTP* LDDQUrm VLDDQU* VMOV[AU]P[SD]* "

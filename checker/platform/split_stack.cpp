@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "checker/platform/call_graph.h"
@@ -144,9 +145,9 @@ class SplitStack : public Platform {
 
   // The causes in a function that splits which may hide a call.
   static std::vector<Cause> hiddenCalls(const Program& program, FunctionId id) {
-    std::vector<Cause> causes = program.functions[id].causes;
-    std::erase_if(causes, [](const Cause& cause) { return cause.kind == CauseKind::Dynamic; });
-    return causes;
+    return program.functions[id].causes |
+           std::views::filter([](const Cause& cause) { return cause.kind != CauseKind::Dynamic; }) |
+           std::ranges::to<std::vector>();
   }
 
   void addStack(Program& program, const std::string& name, FunctionId entry, Bytes extra) const {

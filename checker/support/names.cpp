@@ -101,9 +101,10 @@ std::string_view withoutCloneSuffix(std::string_view symbol) {
     if (numbered && !stem.empty() && !stem.contains('.')) return symbol.substr(0, stem.size());
     if (numbered) std::tie(stem, word) = stem.rsplit('.');
     const bool clone = llvm::StringSwitch<bool>(word)
-                           .Cases("cold", "localalias", true)
-                           .Cases("constprop", "isra", "part", "lto_priv", "llvm", "clone",
-                                  "__uniq", "specialized", numbered)
+                           .Cases({"cold", "localalias"}, true)
+                           .Cases({"constprop", "isra", "part", "lto_priv", "llvm", "clone",
+                                   "__uniq", "specialized"},
+                                  numbered)
                            .Default(false);
     if (!clone || stem.empty()) return symbol;
     symbol = symbol.substr(0, stem.size());

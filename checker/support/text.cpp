@@ -29,10 +29,10 @@ std::optional<Bytes> parseSize(std::string_view text) {
   uint64_t count = 0;
   if (rest.consumeInteger(radix, count)) return std::nullopt;
   const Bytes unit = llvm::StringSwitch<Bytes>(rest.ltrim())
-                         .Cases("", "B", 1)
-                         .CasesLower("k", "kib", "kb", 1 << 10)
-                         .CasesLower("m", "mib", "mb", 1 << 20)
-                         .CasesLower("g", "gib", "gb", 1 << 30)
+                         .Cases({"", "B"}, 1)
+                         .CasesLower({"k", "kib", "kb"}, 1 << 10)
+                         .CasesLower({"m", "mib", "mb"}, 1 << 20)
+                         .CasesLower({"g", "gib", "gb"}, 1 << 30)
                          .Default(0);
   if (unit == 0 || count >= static_cast<uint64_t>(kMostBytes / unit)) return std::nullopt;
   return static_cast<Bytes>(count) * unit;

@@ -104,7 +104,7 @@ TEST_F(Firmware, NestedInterruptsInQemu) {
     const std::string example = std::string("nested-") + board;
     const JsonReport report = run(example);
     expectTight(report, kMain);
-    work_.mustRun("llvm-strip-19 " + example + ".elf -o stripped.elf");
+    work_.mustRun("llvm-strip-22 " + example + ".elf -o stripped.elf");
     EXPECT_EQ(check(work_, "stripped.elf").stack(kMain).bound, report.stack(kMain).bound);
   }
 }

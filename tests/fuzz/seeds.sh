@@ -8,20 +8,20 @@ stackcheck=$root/build/stackcheck
 mkdir -p corpus/{loader,analysis,policy,markers,note,script,saved,pclntab}
 
 # Page-sized padding would only waste mutations.
-link=(ld.lld-19 -z max-page-size=16 -z norelro)
+link=(ld.lld-22 -z max-page-size=16 -z norelro)
 for target in x86_64-linux i386-linux aarch64-linux riscv64-linux riscv32 armv7a-none-eabi \
   thumbv6m-none-eabi thumbv7em-none-eabi; do
   for source in mixed.c leaf.c catch.cpp; do
-    clang-19 --target=$target -O2 -g -fPIC -c "$inputs/$source"
+    clang-22 --target=$target -O2 -g -fPIC -c "$inputs/$source"
   done
   "${link[@]}" -shared mixed.o leaf.o catch.o -o corpus/loader/$target.so
   cp mixed.o corpus/loader/$target.o
-  llvm-strip-19 -g mixed.o leaf.o catch.o
-  llvm-ar-19 rcs corpus/analysis/$target.a mixed.o leaf.o catch.o
-  llvm-strip-19 corpus/loader/$target.so -o corpus/analysis/$target.so
+  llvm-strip-22 -g mixed.o leaf.o catch.o
+  llvm-ar-22 rcs corpus/analysis/$target.a mixed.o leaf.o catch.o
+  llvm-strip-22 corpus/loader/$target.so -o corpus/analysis/$target.so
 done
 gcc -O2 -g -gz -c "$inputs/mixed.c" -o corpus/loader/compressed.o
-llvm-objcopy-19 --strip-sections corpus/loader/x86_64-linux.so corpus/loader/bare.so
+llvm-objcopy-22 --strip-sections corpus/loader/x86_64-linux.so corpus/loader/bare.so
 cp corpus/analysis/*.a corpus/loader
 
 cat >marked.c <<'SOURCE'
@@ -32,7 +32,7 @@ STACKCHECK_RECURSION(choose, 4);
 STACKCHECK_TARGETS(choose, start, choose);
 SOURCE
 gcc -c -I"$root/checker/policy/include" marked.c
-llvm-objcopy-19 --dump-section .stackcheck=corpus/markers/seed marked.o
+llvm-objcopy-22 --dump-section .stackcheck=corpus/markers/seed marked.o
 
 cat >vectors.s <<'SOURCE'
 .section .isr_vector, "a"
@@ -41,8 +41,8 @@ SOURCE
 "$stackcheck" link --note --limit 64K -o report.txt -- arm-none-eabi-gcc -mcpu=cortex-m3 -O2 -g \
   -nostdlib -e start -Wl,-N,--section-start=.isr_vector=0 vectors.s "$inputs"/*.c -lgcc \
   -o firmware.elf
-llvm-objcopy-19 --dump-section .note.stackcheck.result=corpus/note/seed firmware.elf copy.elf
-llvm-strip-19 -g firmware.elf -o corpus/analysis/firmware.elf
+llvm-objcopy-22 --dump-section .note.stackcheck.result=corpus/note/seed firmware.elf copy.elf
+llvm-strip-22 -g firmware.elf -o corpus/analysis/firmware.elf
 "$stackcheck" firmware.elf --format json -o corpus/saved/fits.json
 "$stackcheck" corpus/loader/x86_64-linux.o --format json -o corpus/saved/open.json || (($? == 1))
 

@@ -29,7 +29,7 @@ TEST_F(BadInput, EachWrongKindOfFileIsNamed) {
     ar rc none.a && gcc -c a.c && ar rcs a.a a.o && head -c 300 a.a >cut.a &&
     cp a.o gone.o && ar rcsT thin.a gone.o && rm gone.o &&
     for target in arm64-apple-macos x86_64-windows mipsel armeb x86_64-linux-gnux32; do
-      clang-19 -c a.c --target=$target -o $target.o
+      clang-22 -c a.c --target=$target -o $target.o
     done)");
   const std::pair<const char*, const char*> cases[] = {
       {"absent", "No such file"},
@@ -74,8 +74,8 @@ TEST_F(BadInput, DamageAnywhereIsSurvived) {
   const char* rounds = std::getenv("STACKCHECK_DAMAGE_ROUNDS");
   mustRun(R"(cp $TESTDATA/inputs/*.c . &&
     gcc -O2 -g -fPIC -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro mixed.c -o a.so &&
-    clang-19 -O2 -g -gdwarf-4 --target=riscv32 -c mixed.c -o riscv.o &&
-    clang-19 -O2 -g --target=aarch64-linux -c $TESTDATA/inputs/catch.cpp &&
+    clang-22 -O2 -g -gdwarf-4 --target=riscv32 -c mixed.c -o riscv.o &&
+    clang-22 -O2 -g --target=aarch64-linux -c $TESTDATA/inputs/catch.cpp &&
     arm-none-eabi-gcc -O2 -g -funwind-tables -c mixed.c leaf.c && ar rcs arm.a mixed.o leaf.o)");
   write("bare.so", withoutSectionTable(readFile(path("a.so"))));
   ASSERT_GT(readDebugInfo(load("a.so")), 0U);

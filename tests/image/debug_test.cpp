@@ -27,7 +27,7 @@ TEST_F(DebugInfo, LinesInlinedCallsAndLocalsInEveryFormat) {
       "gcc -gdwarf-4 -gz",
       "gcc -g -flto",
       "gcc -g -gdwarf64",
-      "clang-19 -g -gz=zstd -fuse-ld=lld",
+      "clang-22 -g -gz=zstd -fuse-ld=lld",
       "arm-none-eabi-gcc -g -mcpu=cortex-m0",
       "riscv64-unknown-elf-gcc -g",
   };
@@ -87,9 +87,10 @@ TEST_F(DebugInfo, TypesAgreeAcrossUnits) {
   write("b.c",
         "struct hidden { long n; int (*call)(struct hidden* const); } defined;"
         "void sink(void* p) {}");
-  for (const std::string compiler : {"gcc", "gcc -gdwarf-2 -gstrict-dwarf", "clang-19"}) {
+  for (const std::string compiler : {"gcc", "gcc -gdwarf-2 -gstrict-dwarf", "clang-22"}) {
     SCOPED_TRACE(compiler);
-    mustRun(compiler + " -g -O1 -nostdlib a.c b.c -o a");
+    // Since C23, `()` is a prototype too.
+    mustRun(compiler + " -std=c17 -g -O1 -nostdlib a.c b.c -o a");
     const Image image = load("a");
     const auto types = makeDebugTypes(image);
     const auto typeOf = [&](const char* name) {

@@ -40,7 +40,7 @@ TEST_F(Inputs, AnObjectWithItsArchivesHasTheBoundOfItsImage) {
     SCOPED_TRACE(compiler);
     mustRun(compiler +
             " -Os -g -fno-stack-protector -c $TESTDATA/inputs/*.c && rm -f leaf.a && "
-            "llvm-ar-19 rcs leaf.a leaf.o && " +
+            "llvm-ar-22 rcs leaf.a leaf.o && " +
             compiler + " -nostdlib -static -e start mixed.o leaf.a -lgcc -o image");
     const int64_t bound = boundOf("image", "start");
     EXPECT_GE(bound, 1200);
@@ -100,7 +100,7 @@ TEST_F(Inputs, EveryLinkersPltIsFollowed) {
       "gcc -O2 -fcf-protection -c main.c && gcc -O2 -shared $TESTDATA/inputs/leaf.c -o libleaf.so");
   const int64_t leaf = boundOf("libleaf.so", "leaf");
   for (const std::string linker :
-       {"bfd -Wl,-z,ibtplt", "gold", "lld -B/usr/lib/llvm-19/bin", "mold"}) {
+       {"bfd -Wl,-z,ibtplt", "gold", "lld -B/usr/lib/llvm-22/bin", "mold"}) {
     mustRun("gcc main.o -L. -lleaf -o a -fuse-ld=" + linker);
     // main aligns the stack with one word, and its call pushes another.
     EXPECT_EQ(boundOf("a libleaf.so", "main"), leaf + 16) << linker;
@@ -115,7 +115,7 @@ TEST_F(Inputs, AStrippedImageKeepsItsBounds) {
     SCOPED_TRACE(compiler);
     mustRun(compiler +
             " -O2 -nostdlib -e start $TESTDATA/inputs/*.c -lgcc -o a && "
-            "llvm-strip-19 a -o stripped");
+            "llvm-strip-22 a -o stripped");
     write("bare", withoutSectionTable(readFile(path("stripped"))));
     const ReportedFunction start = check(*this, "a").function("start");
     ASSERT_TRUE(start.bound);
@@ -131,10 +131,10 @@ TEST_F(Inputs, AStrippedImageKeepsItsBounds) {
 
 TEST_F(Inputs, ACatchBlockCounts) {
   for (const std::string compiler :
-       {"g++", "clang-19 --target=i386-linux", "clang-19 --target=aarch64-linux",
-        "clang-19 --target=riscv64-linux", "arm-none-eabi-g++ -mcpu=cortex-m3"}) {
+       {"g++", "clang-22 --target=i386-linux", "clang-22 --target=aarch64-linux",
+        "clang-22 --target=riscv64-linux", "arm-none-eabi-g++ -mcpu=cortex-m3"}) {
     mustRun(compiler +
-            " -O2 -fPIC -c $TESTDATA/inputs/catch.cpp && ld.lld-19 -shared catch.o -o a.so");
+            " -O2 -fPIC -c $TESTDATA/inputs/catch.cpp && ld.lld-22 -shared catch.o -o a.so");
     for (const char* input : {"catch.o", "a.so"}) {
       EXPECT_GE(stackOf(input, "_ZN3app7guardedEi").known, 20000) << compiler << ", " << input;
     }

@@ -12,7 +12,7 @@ const std::string kHosted[] = {"gcc", "i686-linux-gnu-gcc", "aarch64-linux-gnu-g
 
 TEST_F(Linked, TargetFollowsTheAttributes) {
   write("a.c", "void _start(void) {}");
-  const std::string riscV = "clang-19 -nostdlib -fuse-ld=lld --target=riscv32 ";
+  const std::string riscV = "clang-22 -nostdlib -fuse-ld=lld --target=riscv32 ";
   const struct {
     std::string command, description, has, lacks;
     bool cortexM;

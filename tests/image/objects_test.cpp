@@ -46,7 +46,7 @@ TEST_F(Objects, MembersLoadOnDemandFromEveryKindOfArchive) {
   assemble("g", ".data; .global g; g: .byte 1");
   assemble("g2", ".data; .global g; g: .byte 2");
   assemble("optional", ".data; .global optional; optional: .byte 3");
-  for (const std::string create : {"ar rcs", "ar rcS", "ar rcsT", "llvm-ar-19 --format=bsd rcs"}) {
+  for (const std::string create : {"ar rcs", "ar rcS", "ar rcsT", "llvm-ar-22 --format=bsd rcs"}) {
     SCOPED_TRACE(create);
     mustRun("rm -f *.a && " + create + " a.a g.o optional.o f.o g2.o && ar rcs early.a g2.o");
     const Image image = load("main.o early.a a.a");
@@ -85,7 +85,7 @@ TEST_F(Objects, WhatALinkerWouldRefuseIsAnError) {
   assemble("odd", "nop; .reloc 0, R_X86_64_GOTPLT64, f");
   write("f.c", "void f(void) {}");
   mustRun(
-      "cp a.o b.o; arm-none-eabi-gcc -c f.c -o arm.o; clang-19 -flto -c f.c -o bc.o;"
+      "cp a.o b.o; arm-none-eabi-gcc -c f.c -o arm.o; clang-22 -flto -c f.c -o bc.o;"
       "gcc -flto -c f.c -o slim.o; ar rcs bc.a bc.o; ar rcs slim.a slim.o; ld -e f a.o -o a");
   EXPECT_THAT(errorOf("a.o b.o"), HasSubstr("b.o: duplicate definition of f, which "));
   EXPECT_THAT(errorOf("a.o arm.o"), HasSubstr("arm.o: mixed machines: this is Arm, but "));
@@ -134,9 +134,9 @@ TEST_F(Objects, RelocatedBytesEqualThoseOfLld) {
                      refer(test.far, "first") + refer(test.near, "before") +
                      refer(test.near, "after") + refer(test.far, "last") + ".balign 4, 0\n" +
                      define("after") + ".space 0x25a58\n" + define("last"));
-    mustRun("clang-19 -c a.s --target=" + test.target);
+    mustRun("clang-22 -c a.s --target=" + test.target);
     const Image ours = load("a.o");
-    mustRun("ld.lld-19 --no-relax a.o -o a -Ttext=" + hex(addressOf(ours, "first")));
+    mustRun("ld.lld-22 --no-relax a.o -o a -Ttext=" + hex(addressOf(ours, "first")));
     const Image linked = load("a");
     const Address start = addressOf(ours, "_start");
     ASSERT_EQ(addressOf(linked, "_start"), start);

@@ -84,7 +84,7 @@ TEST_P(Shims, GateMake) {
 
 INSTANTIATE_TEST_SUITE_P(Link, Shims,
                          testing::Values("gcc -flto", "gcc -fuse-ld=gold", "gcc -fuse-ld=mold",
-                                         "clang-19", "arm-none-eabi-gcc -mcpu=cortex-m3",
+                                         "clang-22", "arm-none-eabi-gcc -mcpu=cortex-m3",
                                          "aarch64-linux-gnu-gcc"));
 
 TEST_F(Gated, Meson) {

@@ -74,7 +74,7 @@ TEST_P(EachLinker, AddsANoteAndChangesNoOtherByte) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Link, EachLinker,
-                         testing::Values("ld.bfd a.o", "ld.gold a.o", "ld.lld-19 a.o", "mold a.o",
+                         testing::Values("ld.bfd a.o", "ld.gold a.o", "ld.lld-22 a.o", "mold a.o",
                                          "gcc -nostdlib -flto a.c",
                                          "arm-none-eabi-gcc -mcpu=cortex-m3 -nostdlib a.c"));
 

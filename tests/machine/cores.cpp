@@ -10,17 +10,17 @@ namespace {
 
 Core arm(std::string_view name, const std::string& flags) {
   return {name, Machine::Arm, "arm-none-eabi-gcc " + flags,
-          "clang-19 --target=arm-none-eabi -fshort-enums " + flags, name.starts_with('m')};
+          "clang-22 --target=arm-none-eabi -fshort-enums " + flags, name.starts_with('m')};
 }
 
 Core riscv(std::string_view name, Machine machine, const std::string& flags) {
   const std::string triple = machine == Machine::RiscV32 ? "riscv32" : "riscv64";
   return {name, machine, "riscv64-unknown-elf-gcc " + flags,
-          "clang-19 --target=" + triple + "-unknown-elf " + flags};
+          "clang-22 --target=" + triple + "-unknown-elf " + flags};
 }
 
 Core hosted(std::string_view name, Machine machine, const std::string& triple) {
-  return {name, machine, triple + "-gcc", "clang-19 --target=" + triple};
+  return {name, machine, triple + "-gcc", "clang-22 --target=" + triple};
 }
 
 }  // namespace

@@ -123,8 +123,17 @@ class Trial {
       return false;
     // It gets these wrong.
     if (isNamed({"EXTRQ", "INSERTQ", "MOVNTS", "mri8"})) return false;
-    // It also heeds a REX prefix where processors don't.
-    return emulator_.abi().wordSize == 4 || !isNamed({"MMX_", "AHF", "FSAVE"});
+    // It also heeds a REX prefix where processors don't, such as before another prefix.
+    const auto isRex = [](uint8_t byte) { return byte >> 4 == 4; };
+    const auto isPrefix = [&](uint8_t byte) {
+      return isRex(byte) || std::string_view("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3")
+                                .contains(static_cast<char>(byte));
+    };
+    const std::span prefixes(bytes.begin(), std::ranges::find_if_not(bytes, isPrefix));
+    const bool earlyRex =
+        !prefixes.empty() && std::ranges::any_of(prefixes.first(prefixes.size() - 1), isRex);
+    return !isX86() || emulator_.abi().wordSize == 4 ||
+           !(earlyRex || isNamed({"MMX_", "AHF", "FSAVE"}));
   }
 
   // Mostly what can serve as an address or an index.

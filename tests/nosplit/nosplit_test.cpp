@@ -184,8 +184,8 @@ INSTANTIATE_TEST_SUITE_P(Nosplit, SplitStack,
                          testing::Values("gcc -O0", "gcc -O2 -fuse-ld=gold",
                                          "gcc -O2 -fuse-ld=mold", "gcc -O2 -s",
                                          "gcc -O2 -fcf-protection -fPIC -shared", "gcc -O2 -c",
-                                         "gcc -O2 -DTHROUGH_POINTER", "clang-19 -O0",
-                                         "clang-19 -O2 -fuse-ld=lld", "i686-linux-gnu-gcc -O2"));
+                                         "gcc -O2 -DTHROUGH_POINTER", "clang-22 -O0",
+                                         "clang-22 -O2 -fuse-ld=lld", "i686-linux-gnu-gcc -O2"));
 
 TEST(SplitStackRoom, ComesFromLibgccAndFromTheLinker) {
   Workspace work;

@@ -148,7 +148,7 @@ TEST_F(Policy, SuggestedRulesStayOpenUntilAnswered) {
   }
   work_->write("odd.s", source);
   work_->mustRun(
-      "arm-none-eabi-gcc -mcpu=cortex-m3 -nostdlib -emain odd.s -o odd.elf && llvm-objcopy-19" +
+      "arm-none-eabi-gcc -mcpu=cortex-m3 -nostdlib -emain odd.s -o odd.elf && llvm-objcopy-22" +
       renames + " odd.elf");
   std::string rules = work_->run("stackcheck init odd.elf").out;
   EXPECT_EQ(checkWith(rules, "odd.elf").stacks.at(0).causes.size(), 2 * names.size());
@@ -215,12 +215,12 @@ TEST_F(Policy, MarkersStateRulesAndChangeNoLoadableByte) {
       "mkdir -p off && sed -n 's/^\\(#define STACKCHECK_[A-Z_]*[A-Z]\\)(.*/\\1(...)/p' " +
       sourcePath("checker/policy/include/stackcheck.h").string() + " > off/stackcheck.h");
   for (const std::string compiler : {"gcc", "gcc -flto", "g++ -fuse-ld=gold",
-                                     "clang-19 -flto -fuse-ld=lld", "clang-19 -fuse-ld=mold"}) {
+                                     "clang-22 -flto -fuse-ld=lld", "clang-22 -fuse-ld=mold"}) {
     SCOPED_TRACE(compiler);
     const auto build = [&](const std::string& headers, const std::string& image) {
       work_->mustRun(compiler + " -O1 -static -nostdlib -Wl,-emain -ffunction-sections -I" +
                      headers + " -Wl,--gc-sections,--build-id=none marked.c grows.S -o " + image +
-                     " && llvm-objcopy-19 -O binary " + image + " " + image + ".bin");
+                     " && llvm-objcopy-22 -O binary " + image + " " + image + ".bin");
     };
     build(sourcePath("checker/policy/include").string(), "on.elf");
     build("off", "off.elf");

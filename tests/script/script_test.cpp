@@ -119,8 +119,8 @@ TEST_P(AsElf, HasTheBoundsThatTheCasesState) {
   Workspace workspace;
   workspace.write("cases.s", assembly);
   workspace.write("stackcheck.toml", policy);
-  workspace.mustRun("clang-19 -c cases.s --target=" + dialect.triple +
-                    " && ld.lld-19 cases.o -e case0_start -o cases.elf");
+  workspace.mustRun("clang-22 -c cases.s --target=" + dialect.triple +
+                    " && ld.lld-22 cases.o -e case0_start -o cases.elf");
   std::map<std::string, std::optional<Bytes>> found;
   for (const auto& function : check(workspace, "cases.elf --entry case0_start").functions) {
     found[function.name] = function.bound;

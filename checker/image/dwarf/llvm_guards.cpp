@@ -1,4 +1,4 @@
-// LLVM 19's DWARF readers only assert three things, and so crash on corrupt debug info: that a
+// LLVM's DWARF readers only assert three things, and so crash on corrupt debug info: that a
 // LEB128 number starts inside its section, that an integer has a usual size, and that a form
 // exists. The linker's --wrap (see CMakeLists.txt) sends their calls through these checks, which
 // turn each fault into the failed read that the callers already handle.

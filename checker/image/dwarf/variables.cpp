@@ -1,7 +1,7 @@
 #include "checker/image/dwarf/variables.h"
 
-#include <llvm/DebugInfo/DWARF/DWARFExpression.h>
 #include <llvm/DebugInfo/DWARF/DWARFLocationExpression.h>
+#include <llvm/DebugInfo/DWARF/LowLevel/DWARFExpression.h>
 
 namespace stackcheck::dwarf {
 namespace {
