@@ -29,7 +29,9 @@ bool isExact(const Value& value) { return value.isConstant() || value.isStackSlo
 
 }  // namespace
 
-void BlockGraph::clear(bool detailed) {
+void BlockGraph::clear(bool detailed, bool sketch) {
+  sketch_ = sketch;
+  if (sketch) nameForgottenValues();
   detailed_ = detailed;
   blockCount_ = 0;
   thisSweep_.clear();
@@ -50,6 +52,7 @@ BlockId BlockGraph::create(const BlockKey& key, const State& state) {
   static_cast<BlockFacts&>(block) = {.key = key, .olderAtLine = listing_[key.line].block};
   listing_[key.line].block = id;
   block.entry.assign(state, abi_.registerCount);
+  if (sketch_) outline(block.entry);
   block.callIds.clear();
   return id;
 }
@@ -82,24 +85,28 @@ std::optional<BlockId> BlockGraph::next() {
 bool BlockGraph::flow(const State& state, const BlockKey& to, BlockId from, Address fromPointer) {
   const BlockId id = find(to);
   if (id == kNoBlock) {
-    enqueue(create(to, state));
+    const BlockId created = create(to, state);
+    blocks_[created]->onlySource = fromPointer;
+    enqueue(created);
     return true;
   }
   Block& block = *blocks_[id];
   State& entry = block.entry;
+  if (block.onlySource != fromPointer) block.onlySource = 0;
+  if (block.onlySource != 0 && entry.impossible && !state.impossible &&
+      entry.registers[abi_.stackPointer] == state.registers[abi_.stackPointer]) {
+    // The earlier state came from a first turn of a loop, which couldn't have taken this branch.
+    entry.assign(state, abi_.registerCount);
+    enqueue(id);
+    return true;
+  }
   // Every loop has an edge that goes backward.
   const bool probes = block.testsProbe || blocks_[from]->testsProbe;
   const Merging merging{id, listing_[to.line].pointer <= fromPointer && block.lastRun.has_value(),
                         state.registers[abi_.stackPointer].low - abi_.redZone,
                         block.lowerings < (probes ? kMostProbeTurns : kMostLowerings)};
-  bool changed = false;
   lostStackAddress_ = lowers_ = false;
-  for (Register name = 0; name < abi_.registerCount; ++name) {
-    if (name != abi_.stackPointer && entry.registers[name] != state.registers[name]) {
-      changed |= mergeValue(entry.registers[name], state.registers[name], merging);
-    }
-  }
-  changed |= mergeSlots(entry.slots, state.slots, merging);
+  bool changed = sketch_ ? mergeSketch(entry, state, merging) : mergeState(entry, state, merging);
 
   Value& top = entry.registers[abi_.stackPointer];
   if (const Value& theirs = state.registers[abi_.stackPointer]; top != theirs) {
@@ -113,6 +120,16 @@ bool BlockGraph::flow(const State& state, const BlockKey& to, BlockId from, Addr
   if (changed) enqueue(id);
   block.lowerings += lowers_ ? 1 : 0;
   return !lowers_ || merging.mayLower;
+}
+
+bool BlockGraph::mergeState(State& mine, const State& theirs, Merging merging) {
+  bool changed = false;
+  for (Register name = 0; name < abi_.registerCount; ++name) {
+    if (name != abi_.stackPointer && mine.registers[name] != theirs.registers[name]) {
+      changed |= mergeValue(mine.registers[name], theirs.registers[name], merging);
+    }
+  }
+  return mergeSlots(mine.slots, theirs.slots, merging) || changed;
 }
 
 void BlockGraph::addInput(ValueId merge, const Value& input) {

@@ -36,7 +36,6 @@ CodeMap::CodeMap(const Image& image, std::span<const Address> moreEntries)
   for (const Routine& routine : routines_) cover(withoutMode(routine.entry), routine.entry + 1);
   codeBegin_ = std::min(codeBegin_, codeEnd_);
   findStoredPointers();
-  for (const Address pointer : storedPointers_) addIfEntry(pointer);
 
   if (abi_.globalPointer != kNoRegister) {
     if (const Symbol* symbol = image.symbolNamed("__global_pointer$")) {
@@ -78,8 +77,8 @@ void CodeMap::addUnwindRanges() {
       if (routine->size == 0) routines_[routine->index].size = range.end - range.begin;
     } else if (!insideSizedThing(range.begin)) {
       // An index entry may only mark where the code before it ends.
-      add(pointer, range.end - range.begin,
-          range.end == range.begin ? Routine::Guess : Routine::Code);
+      const Routine::Kind kind = range.inFrame ? Routine::ColdPart : Routine::Code;
+      add(pointer, range.end - range.begin, range.end == range.begin ? Routine::Guess : kind);
     }
   }
 }
@@ -110,13 +109,6 @@ const Routine& CodeMap::add(Address pointer, uint64_t size, Routine::Kind kind) 
   }
   starts_.emplace_hint(starts_.end(), address, index);
   return routines_.emplace_back(Routine{pointer, size, kind, index, {}});
-}
-
-void CodeMap::addIfEntry(Address pointer) {
-  if (routineAt(pointer) != nullptr || !mayBeCode(pointer)) return;
-  const std::span<const Symbol> symbols = symbolsAt(withoutMode(pointer));
-  if (std::ranges::count(symbols, SymbolKind::Object, &Symbol::kind) != 0) return;
-  if (!symbols.empty() || !insideSizedThing(withoutMode(pointer))) add(pointer);
 }
 
 const Routine* CodeMap::routineAt(Address pointer) const {

@@ -31,7 +31,7 @@ struct Summary {
 struct Routine {
   enum Kind : uint8_t {
     Code,
-    ColdPart,  // named as the unlikely part of another function
+    ColdPart,  // the unlikely part of another function, by its name or its FDE
     Guess,     // an untyped global label, which may be no code at all
     External,
     Resolved,  // picked by an IFUNC resolver
@@ -86,6 +86,8 @@ class CodeMap {
   Address nextStart(Address address) const;
   // The symbols at exactly this address.
   std::span<const Symbol> symbolsAt(Address address) const;
+  // Whether a function or a variable of known size holds the address.
+  bool insideSizedThing(Address address) const;
   bool inLinkageTable(Address address) const;
   // A quick test that every code pointer passes.
   bool nearCode(Address pointer) const { return pointer - codeBegin_ < codeEnd_ - codeBegin_; }
@@ -96,11 +98,12 @@ class CodeMap {
   // The code pointers that data holds, sorted.
   const std::vector<Address>& storedPointers() const { return storedPointers_; }
   const std::vector<Address>& systemWriters() const { return systemWriters_; }
+  // Whether some address in an executable section was taken for that of data.
+  bool hasDataAmongCode() const { return dataAmongCode_; }
 
   // Adds the routine, unless there is one at its address.
   const Routine& add(Address pointer, uint64_t size = 0, Routine::Kind kind = Routine::Code);
-  // The same for an address that is taken, unless it is merely a label inside a function.
-  void addIfEntry(Address pointer);
+  void noteDataAmongCode() { dataAmongCode_ = true; }
   void addSystemWriter(Address function) { systemWriters_.push_back(function); }
   void setSummary(uint32_t index, const Summary& summary) { routines_[index].summary = summary; }
 
@@ -108,9 +111,9 @@ class CodeMap {
   void addSymbols();
   void addUnwindRanges();
   void addLabels();
+
   void findStoredPointers();
   void scanForPointers(const Section& section);
-  bool insideSizedThing(Address address) const;
   Address withMode(Address address) const;
 
   const Image& image_;
@@ -119,12 +122,14 @@ class CodeMap {
   Address codeBegin_ = ~Address{0};
   Address codeEnd_ = 0;
   Extent imports_;
+
   std::optional<Address> globalPointer_;
   std::deque<Routine> routines_;
   std::map<Address, uint32_t> starts_;
   FlatMap<uint32_t> indexAt_;
   std::vector<Address> storedPointers_;
   std::vector<Address> systemWriters_;
+  bool dataAmongCode_ = false;
   mutable std::vector<std::unique_ptr<Interpreter>> interpreters_;
 };
 

@@ -9,6 +9,7 @@ namespace stackcheck {
 namespace {
 
 constexpr uint32_t kMostContextDepth = 4;
+constexpr size_t kFewestSharedLabels = 12;
 // A Cortex-M handler returns by jumping to an address from here up.
 constexpr Address kExceptionReturn = 0xffffff00;
 
@@ -70,6 +71,10 @@ bool Interpreter::branch(const Op& op) {
   if (plain && (!executor_.canNarrow() || op.condition == Condition::Unknown)) {
     flowTo(state, listing_.enter(target), flags);
     return true;
+  }
+  if (plain && reading_.sketch && executor_.comparesNumbers()) {
+    flowTo(state, listing_.enter(target), flags);
+    return op.condition <= Condition::NotEqual || executor_.assume(negated(op.condition), state);
   }
   scratch_.assign(state, abi_.registerCount);
   if (plain) {
@@ -134,8 +139,11 @@ void Interpreter::enterFunction(Address pointer) {
   const bool ownStack = StackPlace::at(executor_.stackPointer().low).region == Region::Own;
   const bool likeCall = isClean() || executor_.returnAddress().isConstant() || !ownStack ||
                         code_.inLinkageTable(pointer) || !callee.returns;
+  // A symbol's frame includes that of a second entry point within its size.
+  const bool within = listing_.extent().sized &&
+                      listing_.extent().contains(code_.withoutMode(pointer)) && routine != routine_;
   const bool absorbs =
-      reading_.absorbsCallees && callee.needsCaller && (callee.small || !isClean());
+      reading_.absorbsCallees && (within || (callee.needsCaller && (callee.small || !isClean())));
   if (hasCode && (absorbs || !likeCall)) return absorb(pointer);
   callThenResume({.callee = pointer}, callee);
 }
@@ -163,7 +171,12 @@ bool Interpreter::startContext(Address pointer, Register link) {
 
 bool Interpreter::call(const Op& op) {
   const Value value = executor_.operandB(op);
-  if (!value.isConstant()) return recordCall({.pointer = value}, {}, abi_.callPush());
+  if (!value.isConstant()) {
+    const Definition* source = trace_.definitionOf(value);
+    trace_.needsNumbers |=
+        source == nullptr || source->kind != Definition::Load || source->a.isStack();
+    return recordCall({.pointer = value}, {}, abi_.callPush());
+  }
   const Address pointer = code_.addressOf(value.low) | (value.low != 0 ? modeFor(op) : 0);
   const Address address = code_.withoutMode(pointer);
   const Routine* routine =
@@ -301,23 +314,34 @@ void Interpreter::jump(const Op& op) {
   Block& block = blocks_[block_];
   if (std::exchange(block.jumpAt, line_.pointer) == 0) jumps_.emplace_back(block_, modeFor(op));
   block.jump = value;
+  block.jumpsClean = isClean();
   if (block.targets) followTargets(value, *block.targets);
+}
+
+void Interpreter::reachLabels(const std::vector<Address>& labels) {
+  const uint32_t context = context_;
+  // In an interpreter every case ends by jumping to any other. They meet once, not once for each.
+  if (labels.size() >= kFewestSharedLabels && blocks_[block_].key.table == 0 && !flags_.matters) {
+    const auto [table, added] = tableIds_.try_emplace(labels, sharedTables_.size() + 1, block_);
+    if (added) sharedTables_.push_back(&table->first);
+    const auto [number, firstJump] = table->second;
+    const BlockKey meeting{listing_.enter(labels[0]), context, {}, number};
+    if (firstJump != block_ && blocks_.flow(executor_.state(), meeting, block_, line_.pointer))
+      return;
+  }
+  for (const Address label : labels) {
+    const Context& inner = contexts_[context];
+    const bool leaves = label == inner.returnTo || inner.caller.contains(code_.withoutMode(label));
+    context_ = context != 0 && leaves ? inner.parent : context;
+    flowTo(executor_.state(), listing_.enter(label), flags_);
+  }
+  context_ = context;
+  steps_ += labels.size();
 }
 
 void Interpreter::followTargets(const Value& value, const JumpTargets& targets) {
   const uint32_t context = context_;
-  const auto reach = [&](const std::vector<Address>& labels) {
-    for (const Address label : labels) {
-      const Context& inner = contexts_[context];
-      const bool leaves =
-          label == inner.returnTo || inner.caller.contains(code_.withoutMode(label));
-      context_ = context != 0 && leaves ? inner.parent : context;
-      flowTo(executor_.state(), listing_.enter(label), flags_);
-    }
-    context_ = context;
-    steps_ += labels.size();
-  };
-  reach(targets.labels);
+  reachLabels(targets.labels);
   if (targets.returns) recordReturn();
   if (!targets.pointer && !targets.unknown && targets.functions.empty()) return;
 
@@ -331,7 +355,7 @@ void Interpreter::followTargets(const Value& value, const JumpTargets& targets) 
              source->kind == Definition::Load && !source->a.isStack()) {
     // A scheduler returns from its handler with the EXC_RETURN that it saved for the next task.
     transfer({.kind = OpKind::ExceptionReturn});
-  } else if (targets.unknown) {
+  } else if (targets.unknown || (targets.sum && (!isClean() || !takenLabels().empty()))) {
     leaveOddly(CauseKind::Jump, "jumps to an address that it computes");
   } else {
     const Address returnTo = back.isConstant() ? code_.addressOf(back.low) : 0;
@@ -340,12 +364,15 @@ void Interpreter::followTargets(const Value& value, const JumpTargets& targets) 
     // With no frame, nothing tells a computed goto from a tail call, so it is taken for both.
     const bool mayGoTo = targets.pointer && !calls && (!isClean() || trace_.frame == 0);
     const std::vector<Address> labels = mayGoTo ? takenLabels() : std::vector<Address>{};
-    reach(labels);
+    reachLabels(labels);
     if (calls || isClean() || region == Region::Fresh || (labels.empty() && returnTo != 0)) {
       // A thunk that jumps to whatever some register holds.
       trace_.needsCaller |=
           value.id < kFirstTemporary && std::ranges::count(abi_.arguments, value.id) == 0;
       callThenResume({.pointer = value}, {});
+    } else if (!targets.pointer && !targets.labels.empty()) {
+      // Some cases of the switch have symbols or unwind entries of their own.
+      for (const Address pointer : targets.functions) absorb(pointer);
     } else if (labels.size() < 2 || !targets.functions.empty()) {
       // One label alone is more likely a number that looks like an address.
       leaveOddly(CauseKind::Jump, "jumps to an unknown address with its frame still open");

@@ -70,6 +70,11 @@ class Executor {
     path_.comparison = {read(name), constant(0), size};
   }
   bool canNarrow() const { return path_.comparison.has_value(); }
+  // Whether all that assume() would do is to narrow the range of a number.
+  bool comparesNumbers() const {
+    const auto& [a, b, size] = *path_.comparison;
+    return !(a.isStack() && b.isStack()) && !(a.isConstant() && b.isConstant());
+  }
 
   const Path& path() const { return path_; }
   void resume(const Path& path) { path_ = path; }

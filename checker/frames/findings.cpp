@@ -5,15 +5,20 @@
 #include "checker/frames/findings.h"
 
 #include <algorithm>
+#include <queue>
 
+#include "checker/frames/candidates.h"
 #include "checker/support/parallel.h"
 #include "checker/support/sort_unique.h"
 
 namespace stackcheck {
 namespace {
 
-constexpr size_t kSmallestBatch = 64;
-constexpr size_t kLargestBatch = 4096;
+constexpr size_t kSmallestBatch = 32;
+constexpr size_t kLargestBatch = 1024;
+constexpr size_t kBatchesPerImage = 16;
+// Gives a function with no size one, from the number of blocks that it ran.
+constexpr uint64_t kBytesPerRun = 16;
 // A summary that is still changing after this many tries is part of a cycle that won't settle.
 constexpr uint32_t kMostRevisions = 16;
 
@@ -61,19 +66,13 @@ Findings keep(const Interpreter& interpreter, const Trace& trace) {
 
 class Rounds {
  public:
-  explicit Rounds(CodeMap& code) : code_(code) {}
+  explicit Rounds(CodeMap& code) : code_(code), candidates_(code) {}
 
   std::vector<Findings> run() {
-    noticeNewRoutines();
     drain();
-    // Where a function ends is clearer now that its neighbours are known.
-    for (uint32_t index = 0; index < findings_.size(); ++index) {
-      if (findings_[index].confused && progress_[index].knownRoutines != findings_.size() &&
-          code_.routines()[index].size == 0) {
-        enqueue(index);
-      }
-    }
-    drain();
+    retryUnsized();
+    while (candidates_.release(findings_)) drain();
+    retryUnsized();
     // Most cold parts have been run by their owners, and mean nothing alone.
     std::vector<bool> absorbed(findings_.size());
     for (const Findings& findings : findings_) {
@@ -87,6 +86,7 @@ class Rounds {
         enqueue(routine.index);
     }
     drain();
+    while (candidates_.release(findings_)) drain();
     for (const auto& [address, index] : code_.starts()) {
       if (findings_[index].writesSystemState) code_.addSystemWriter(address);
     }
@@ -97,16 +97,21 @@ class Rounds {
   struct Progress {
     bool queued = false;
     uint32_t revisions = 0;
-    size_t knownRoutines = 0;
+    // Where the next function started, when this one was interpreted.
+    Address end = 0;
+    uint64_t weight = 0;
     std::vector<uint32_t> dependants;
   };
   struct Outcome {
     Summary summary;
-    std::vector<Address> entered;
+    std::vector<uint32_t> callees;
+    std::vector<Address> newCallees;
+    std::vector<Address> newConstants;
   };
 
   void enqueue(uint32_t index) {
-    if (!std::exchange(progress_[index].queued, true)) queue_.push_back(index);
+    if (!std::exchange(progress_[index].queued, true))
+      queue_.emplace(progress_[index].weight, index);
   }
 
   void noticeNewRoutines() {
@@ -115,45 +120,75 @@ class Rounds {
     progress_.resize(findings_.size());
     for (size_t index = first; index < findings_.size(); ++index) {
       const Routine::Kind kind = code_.routines()[index].kind;
+      progress_[index].weight = code_.routines()[index].size;
       if (kind == Routine::Code || kind == Routine::Guess) enqueue(static_cast<uint32_t>(index));
     }
   }
 
-  void drain() {
-    while (!queue_.empty()) {
-      std::vector<uint32_t> round = std::exchange(queue_, {});
-      std::ranges::stable_sort(round, {},
-                               [&](uint32_t index) { return code_.routines()[index].size; });
-      const size_t batch = std::clamp(round.size() / 8, kSmallestBatch, kLargestBatch);
-      for (size_t first = 0; first < round.size(); first += batch) {
-        interpretBatch(std::span(round).subspan(first, std::min(batch, round.size() - first)));
+  // Where a function ends is clearer once its neighbours are known.
+  void retryUnsized() {
+    for (const Routine& routine : code_.routines()) {
+      if (findings_[routine.index].confused && routine.size == 0 &&
+          progress_[routine.index].end != code_.nextStart(routine.entry)) {
+        enqueue(routine.index);
       }
     }
+    drain();
+  }
+
+  void drain() {
+    for (std::vector<uint32_t> batch;; batch.clear()) {
+      candidates_.tryProposals();
+      noticeNewRoutines();
+      if (queue_.empty()) return;
+      const size_t size =
+          std::clamp(findings_.size() / kBatchesPerImage, kSmallestBatch, kLargestBatch);
+      for (; batch.size() < size && !queue_.empty(); queue_.pop())
+        batch.push_back(queue_.top().second);
+      // The largest first, so that no thread is left with one at the end.
+      std::ranges::reverse(batch);
+      interpretBatch(batch);
+    }
+  }
+
+  Outcome interpret(const Routine& routine, Interpreter& interpreter) {
+    const Trace& trace = interpreter.interpret(routine);
+    Findings& findings = findings_[routine.index] = keep(interpreter, trace);
+    if (routine.size == 0) {
+      findings.code = interpreter.ranCode();
+      progress_[routine.index].end = code_.nextStart(routine.entry);
+      progress_[routine.index].weight = trace.superseded.size() * kBytesPerRun;
+    }
+    Outcome outcome{interpreter.summary()};
+    outcome.callees.reserve(interpreter.dependencies().size());
+    for (const Address pointer : interpreter.dependencies()) {
+      const Routine* callee = code_.routineAt(pointer);
+      callee != nullptr ? outcome.callees.push_back(callee->index)
+                        : outcome.newCallees.push_back(pointer);
+    }
+    sortUnique(outcome.callees);
+    sortUnique(outcome.newCallees);
+    std::ranges::copy_if(findings.codeConstants, std::back_inserter(outcome.newConstants),
+                         [&](Address pointer) { return code_.routineAt(pointer) == nullptr; });
+    return outcome;
   }
 
   void interpretBatch(std::span<const uint32_t> batch) {
     std::vector<Outcome> outcomes(batch.size());
-    // The largest first, so that no thread is left with one at the end.
-    parallelFor(batch.size(), [&](size_t countdown, unsigned worker) {
-      const size_t position = batch.size() - 1 - countdown;
-      Interpreter& interpreter = code_.interpreter(worker);
-      const Trace& trace = interpreter.interpret(code_.routines()[batch[position]]);
-      findings_[batch[position]] = keep(interpreter, trace);
-      outcomes[position] = {interpreter.summary(), interpreter.dependencies()};
-      sortUnique(outcomes[position].entered);
+    parallelFor(batch.size(), [&](size_t position, unsigned worker) {
+      outcomes[position] = interpret(code_.routines()[batch[position]], code_.interpreter(worker));
     });
-    for (size_t position = 0; position < batch.size(); ++position) {
-      const uint32_t index = batch[position];
-      progress_[index].queued = false;
-      progress_[index].knownRoutines = findings_.size();
-      for (const Address pointer : outcomes[position].entered) {
-        const uint32_t callee = code_.add(pointer).index;
-        if (callee >= progress_.size()) noticeNewRoutines();
-        progress_[callee].dependants.push_back(index);
-      }
-      for (const Address pointer : findings_[index].codeConstants) code_.addIfEntry(pointer);
+    for (Outcome& outcome : outcomes) {
+      for (const Address pointer : outcome.newCallees)
+        outcome.callees.push_back(code_.add(pointer).index);
+      for (const Address pointer : outcome.newConstants) candidates_.propose(pointer);
     }
     noticeNewRoutines();
+    for (size_t position = 0; position < batch.size(); ++position) {
+      progress_[batch[position]].queued = false;
+      for (const uint32_t callee : outcomes[position].callees)
+        progress_[callee].dependants.push_back(batch[position]);
+    }
     for (size_t position = 0; position < batch.size(); ++position) {
       publish(batch[position], outcomes[position].summary);
     }
@@ -173,9 +208,12 @@ class Rounds {
   }
 
   CodeMap& code_;
+  Candidates candidates_;
   std::vector<Findings> findings_;
   std::vector<Progress> progress_;
-  std::vector<uint32_t> queue_;
+  // By weight and index, the lightest first.
+  using Waiting = std::pair<uint64_t, uint32_t>;
+  std::priority_queue<Waiting, std::vector<Waiting>, std::greater<>> queue_;
 };
 
 }  // namespace

@@ -27,6 +27,8 @@ struct Findings {
   std::vector<CauseEvent> causes;
   std::vector<Address> codeConstants;
   std::vector<Address> absorbed;
+  // The instructions that it runs, if no symbol gives its size.
+  std::vector<Extent> code;
 };
 
 // Interprets every routine, adding those that it discovers to `code` and settling all summaries.

@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kBaseSteps = 1 << 20;
 constexpr size_t kStepsPerLine = 64;
+constexpr size_t kWorkPerStep = 4;
 constexpr size_t kMostLines = 1 << 22;
 constexpr size_t kSmallFunctionLines = 128;
 constexpr int kMostTableRevisions = 8;
@@ -18,10 +19,10 @@ Interpreter::Interpreter(const CodeMap& code)
       abi_(code.abi()),
       listing_(code),
       executor_(code, trace_),
-      blocks_(abi_, listing_, trace_) {}
+      blocks_(abi_, listing_, trace_, executor_.returnId()) {}
 
-const Trace& Interpreter::interpret(const Routine& routine, bool detailed,
-                                    std::span<const KnownValue> arguments) {
+void Interpreter::start(const Routine& routine, bool detailed,
+                        std::span<const KnownValue> arguments) {
   routine_ = &routine;
   detailed_ = detailed;
   arguments_ = arguments;
@@ -31,11 +32,41 @@ const Trace& Interpreter::interpret(const Routine& routine, bool detailed,
                   std::ranges::lower_bound(pads, listing_.extent().end, {}, &LandingPad::begin)};
   tables_.starts.clear();
   dependencies_.clear();
+  sweep_.reset();
+}
 
-  Reading plain;
+Interpreter::Reading Interpreter::attemptPlainly(bool sketch) {
+  Reading plain{.sketch = sketch};
   attempt(plain);
-  if (missesLandingPads()) {
+  if ((!sketch || sketchSuffices()) && missesLandingPads()) {
     plain.trapsThrow = true;
+    attempt(plain);
+  }
+  if (!sketch || sketchSuffices()) return plain;
+  // It may have taken data for a table or for code.
+  if (!jumps_.empty()) start(*routine_, detailed_, arguments_);
+  return attemptPlainly(false);
+}
+
+bool Interpreter::sketchSuffices() const {
+  return !trace_.needsNumbers && trace_.causes.empty() &&
+         std::ranges::all_of(trace_.returns,
+                             [](const ReturnEvent& event) { return event.clobbered == 0; });
+}
+
+const Trace& Interpreter::glanceAt(const Routine& routine) {
+  start(routine, false, {});
+  attemptPlainly(true);
+  return trace_;
+}
+
+const Trace& Interpreter::interpret(const Routine& routine, bool detailed,
+                                    std::span<const KnownValue> arguments) {
+  start(routine, detailed, arguments);
+  const Reading plain = attemptPlainly(!detailed);
+  if (isConfused() && !tables_.starts.empty() && !abi_.hasThumbBit) {
+    sweep_.emplace(code_, listing_.decoder());
+    listing_.startFunction(routine.entry);
     attempt(plain);
   }
   if (!isConfused() || hasCause({CauseKind::Budget})) return trace_;
@@ -56,7 +87,7 @@ void Interpreter::attempt(Reading reading) {
       const auto next = tables_.starts.lower_bound(entries.begin);
       return next != tables_.starts.end() && entries.contains(*next);
     });
-    if (!overran || revision == kMostTableRevisions) break;
+    if (!overran || reading.sketch || revision == kMostTableRevisions) break;
     listing_.startFunction(routine_->entry);
   }
   const ReturnEvent* first = nullptr;
@@ -74,11 +105,13 @@ void Interpreter::attempt(Reading reading) {
 void Interpreter::settle() {
   trace_.clear();
   listing_.forgetBlocks();
-  blocks_.clear(detailed_);
+  blocks_.clear(detailed_, reading_.sketch);
   tables_.guessed.clear();
   contexts_.assign(1, {});
   jumps_.clear();
   deferred_.clear();
+  tableIds_.clear();
+  sharedTables_.clear();
   steps_ = 0;
   resumesContext_ = false;
   contextIds_.clear();
@@ -94,11 +127,18 @@ void Interpreter::settle() {
     firstRun = trace_.superseded.size();
     while (const std::optional<BlockId> id = blocks_.next()) {
       run(*id);
-      if (steps_ > kBaseSteps + kStepsPerLine * listing_.size() || listing_.size() > kMostLines) {
-        return executor_.addCause(CauseKind::Budget, "has more paths than the analysis follows");
-      }
+      if (reading_.sketch && (trace_.needsNumbers || !trace_.causes.empty())) return;
+      if (exhaustsBudget()) return;
     }
   } while (resolveJumps(firstRun) || (firstRun != 0 && resolveJumps(0)) || releaseDeferred());
+}
+
+bool Interpreter::exhaustsBudget() {
+  if (steps_ <= kBaseSteps + kStepsPerLine * listing_.size() && listing_.size() <= kMostLines)
+    return false;
+  if (!hasCause({CauseKind::Budget}))
+    executor_.addCause(CauseKind::Budget, "has more paths than the analysis follows");
+  return true;
 }
 
 // Jumps wait until all else has settled, so that a table is read once, with its whole index range.
@@ -111,9 +151,15 @@ bool Interpreter::resolveJumps(size_t firstRun) {
     const auto isOwn = [&](Address pointer) {
       return isLabel(pointer, block.jumpAt, block.key.context);
     };
-    JumpTargets targets =
-        findJumpTargets({code_, executor_, trace_, mode, isOwn}, *block.jump, tables_);
-    steps_ += targets.labels.size() + 1;
+    JumpTargets targets = findJumpTargets(
+        {code_, executor_, trace_, mode, isOwn, block.jumpsClean, sweep_ ? &*sweep_ : nullptr},
+        *block.jump, tables_);
+    steps_ += targets.labels.size() + 1 + std::exchange(tables_.work, 0) / kWorkPerStep;
+    if (exhaustsBudget()) return false;
+    // A sketch is trusted only with a table whose bounds are checked.
+    trace_.needsNumbers |= targets.pointer || targets.unknown || targets.returns ||
+                           targets.labels.empty() || !tables_.guessed.empty();
+    if (reading_.sketch && trace_.needsNumbers) return false;
     if (targets == block.targets) continue;
     block.targets = std::move(targets);
     blocks_.enqueue(id);
@@ -208,9 +254,15 @@ void Interpreter::run(BlockId id) {
   after_ = After::Other;
   steps_ += block.entry.slots.size() / 16;
 
+  if (block.key.table != 0) {
+    line_ = listing_[block.key.line];
+    executor_.moveTo(code_.withoutMode(line_.pointer));
+    return reachLabels(*sharedTables_[block.key.table - 1]);
+  }
   ValueId firstId = block.firstId;
   for (LineId next = block.key.line;; ++steps_) {
     line_ = listing_[next];
+    listing_[next].ran = true;
     executor_.moveTo(code_.withoutMode(line_.pointer));
     if (!line_.padding) after_ = After::Other;
     const bool runs = line_.predicate == Condition::Always || passesPredicate(line_);

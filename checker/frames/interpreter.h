@@ -19,6 +19,9 @@ class Interpreter {
   // The trace holds until the next call. See Executor for `detailed` and `arguments`.
   const Trace& interpret(const Routine& routine, bool detailed = false,
                          std::span<const KnownValue> arguments = {});
+  // Only the first reading, which is enough to tell whether an address starts a function.
+  const Trace& glanceAt(const Routine& routine);
+  std::vector<Extent> ranCode() const { return listing_.ranCode(); }
   Summary summary() const;
   // The functions whose summaries it relied on.
   const std::vector<Address>& dependencies() const { return dependencies_; }
@@ -37,6 +40,8 @@ class Interpreter {
     bool absorbsCallees = true;
     // Instructions other than calls can throw.
     bool trapsThrow = false;
+    // See sketch.cpp.
+    bool sketch = false;
   };
   // A callee that runs as part of the function.
   struct Context {
@@ -49,8 +54,12 @@ class Interpreter {
   // What the last instruction was, padding aside.
   enum class After : uint8_t { Other, Call, SystemCall, Trap };
 
+  void start(const Routine& routine, bool detailed, std::span<const KnownValue> arguments);
+  Reading attemptPlainly(bool sketch);
+  bool sketchSuffices() const;
   void attempt(Reading reading);
   void settle();
+  bool exhaustsBudget();
   bool resolveJumps(size_t firstRun);
   bool releaseDeferred();
   bool missesLandingPads() const;
@@ -72,6 +81,7 @@ class Interpreter {
   bool call(const Op& op);
   void jump(const Op& op);
   bool missesTable(const Value& target);
+  void reachLabels(const std::vector<Address>& labels);
   void followTargets(const Value& value, const JumpTargets& targets);
   void goTo(Address pointer, bool computed);
   void enterFunction(Address pointer);
@@ -104,11 +114,15 @@ class Interpreter {
   std::span<const LandingPad> landingPads_;
   Reading reading_;
   TableLayout tables_;
+  std::optional<Sweep> sweep_;
   std::vector<Address> dependencies_;
   std::vector<Context> contexts_;
   std::map<std::pair<uint32_t, Address>, uint32_t> contextIds_;
   std::vector<std::pair<BlockId, Address>> jumps_;  // with the mode of their targets
   std::vector<std::pair<Address, BlockId>> deferred_;
+  // Each long list of labels, with its number and the first jump to have it.
+  std::map<std::vector<Address>, std::pair<uint32_t, BlockId>> tableIds_;
+  std::vector<const std::vector<Address>*> sharedTables_;
   size_t steps_ = 0;
   bool resumesContext_ = false;
 

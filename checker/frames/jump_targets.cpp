@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "checker/frames/jump_tables.h"
 #include "checker/support/sort_unique.h"
 
 namespace stackcheck {
@@ -17,21 +18,11 @@ constexpr int kMostSteps = 4096;
 // Nothing below this is taken for a table, though firmware has code there: it is a field's offset.
 constexpr Address kLowestTable = 256;
 
-struct Candidate {
-  int64_t number = 0;
-  // If it comes from a table: the entry, and where the table starts.
-  Address entry = 0;
-  Address table = 0;
-  // No comparison kept its index in range, so it may lie past the table's end.
-  bool unchecked = false;
-
-  bool operator==(const Candidate&) const = default;
-};
-
 struct Candidates {
   std::vector<Candidate> list;
   bool returns = false;
   bool pointer = false;
+  bool sum = false;
   bool failed = false;
   // The list merely counts up from zero for an index of which nothing is known.
   bool endless = false;
@@ -45,6 +36,7 @@ struct Candidates {
     }
     returns |= other.returns;
     pointer |= other.pointer;
+    sum |= other.sum;
     failed |= other.failed || list.size() > kMostCandidates;
     endless |= other.endless;
     doubtful |= other.doubtful;
@@ -70,9 +62,11 @@ class Evaluator {
       : query_(query), wordSize_(query.code.abi().wordSize), endlessCount_(endlessCount) {}
 
   bool readEndlessTable() const { return readEndlessTable_; }
+  size_t work() const { return work_; }
 
   // A value that may end up as the target itself.
   Candidates target(const Value& value) {
+    ++work_;
     if (value.id == query_.executor.returnId()) return {.returns = true};
     if (value.stride == 0 && !value.isStack()) return exactly(value);
     const Definition* definition = query_.trace.definitionOf(value);
@@ -85,6 +79,7 @@ class Evaluator {
     if (std::ranges::count(path_, value.id) != 0) return {.failed = true};
     path_.push_back(value.id);
     Candidates result = evaluate(*definition);
+    work_ += result.list.size();
     path_.pop_back();
     if (value.has(Value::kTruncated)) {
       for (Candidate& each : result.list) {
@@ -147,7 +142,7 @@ class Evaluator {
       case Definition::Merge:
         query_.trace.forEachInput(definition, [&](const Value& input) {
           // One input that is no number spoils an operand, whatever the others are.
-          if (arithmetic_ == 0 || result.onlyNumbers() || input.isConstant())
+          if (!result.failed && (arithmetic_ == 0 || result.onlyNumbers() || input.isConstant()))
             result.add(alternative(input));
         });
         return result;
@@ -239,6 +234,7 @@ class Evaluator {
     const bool scales = definition.op == OpKind::ShiftLeft || definition.op == OpKind::Multiply;
     const bool extends = definition.op == OpKind::Copy || definition.op == OpKind::SignExtend;
     const bool keepsOrder = adds || scales || extends || definition.op == OpKind::ShiftRight;
+    if (adds && a.pointer && b.pointer && arithmetic_ == 0) return {.pointer = true, .sum = true};
     if (a.failed || b.failed || (a.endless && b.endless) ||
         ((a.endless || b.endless) && !keepsOrder) ||
         std::min(a.list.size(), b.list.size()) > kMostBases ||
@@ -246,19 +242,27 @@ class Evaluator {
       return {.failed = true};
     }
     // An unknown number plus a small constant is just as unknown, and still counts from zero.
-    if (adds && a.pointer && b.list.size() == 1 &&
-        query_.code.addressOf(b.list[0].number) < kLowestTable) {
-      return {.pointer = true};
+    if (adds && a.endless && b.list.size() == 1 &&
+        b.list[0].number < static_cast<int64_t>(kLowestTable) &&
+        b.list[0].number > -static_cast<int64_t>(kLowestTable)) {
+      if (a.pointer) return {.pointer = true};
+      if (a.list.size() > 1 && a.list[0].number == 0 && a.list[1].number == 1) return a;
     }
+    // Two indexes may depend on each other, so that their checks allow more than can happen.
+    const bool twoIndexes =
+        a.list.size() > 1 && b.list.size() > 1 && insideIndex_ && !holdsTable(a) && !holdsTable(b);
     Candidates result{.endless = a.endless || b.endless, .doubtful = a.doubtful || b.doubtful};
     // The shorter list holds the bases, and each base's run of addresses is a table.
     const bool baseFirst = a.list.size() <= b.list.size();
+    const bool pairsTables =
+        adds && !insideIndex_ && countsFromOwnTable(baseFirst ? b : a, baseFirst ? a : b);
     for (const Candidate& base : baseFirst ? a.list : b.list) {
       for (Candidate each : baseFirst ? b.list : a.list) {
+        if (pairsTables && each.table != query_.code.addressOf(base.number)) continue;
         each.number = baseFirst ? apply(definition, base.number, each.number)
                                 : apply(definition, each.number, base.number);
         if (each.entry == 0) each.entry = base.entry, each.table = base.table;
-        each.unchecked |= base.unchecked;
+        each.unchecked |= base.unchecked || twoIndexes;
         if (insideIndex_ && adds && static_cast<Address>(base.number) >= kLowestTable) {
           each.table = static_cast<Address>(base.number);
         } else if (insideIndex_) {
@@ -268,6 +272,20 @@ class Evaluator {
       }
     }
     return result;
+  }
+
+  bool holdsTable(const Candidates& candidates) const {
+    const Address first = query_.code.addressOf(candidates.list[0].number);
+    return first >= kLowestTable && query_.code.image().sectionAt(first) != nullptr;
+  }
+
+  // Several tables lead to one jump, and each holds offsets from its own start.
+  bool countsFromOwnTable(const Candidates& entries, const Candidates& bases) const {
+    return bases.list.size() > 1 && std::ranges::all_of(entries.list, [&](const Candidate& each) {
+             return std::ranges::any_of(bases.list, [&](const Candidate& base) {
+               return each.table != 0 && each.table == query_.code.addressOf(base.number);
+             });
+           });
   }
 
   int64_t apply(const Definition& definition, int64_t a, int64_t b) const {
@@ -290,69 +308,15 @@ class Evaluator {
   int arithmetic_ = 0;
   bool insideIndex_ = false;
   int steps_ = 0;
+  size_t work_ = 0;
 };
-
-// Where data that isn't part of the table must begin.
-Address tableLimit(const JumpQuery& query, const TableLayout& tables, Address table) {
-  const std::vector<Symbol>& symbols = query.code.image().symbols;
-  const auto symbol = std::ranges::upper_bound(symbols, table, {}, &Symbol::address);
-  const auto other = tables.starts.upper_bound(table);
-  return std::min(symbol == symbols.end() ? ~Address{0} : symbol->address,
-                  other == tables.starts.end() ? ~Address{0} : *other);
-}
-
-// Returns whether the table ends before its candidates do.
-bool acceptTable(const JumpQuery& query, const std::vector<Candidate>& entries, TableLayout& tables,
-                 JumpTargets& result) {
-  const CodeMap& code = query.code;
-  const Address table = entries[0].table;
-  Address limit = tableLimit(query, tables, table);
-  JumpTargets found;
-  Extent guessed{table + 1, table + 1};
-  for (const Candidate& each : entries) {
-    if (each.unchecked && table != 0 && each.entry >= limit) continue;
-    const Address pointer = code.addressOf(each.number) | query.mode;
-    const bool label = query.isLabel(pointer);
-    const bool function = !label && code.routineAt(pointer) != nullptr;
-    if (each.unchecked && table != 0) {
-      if (!label && !function) {
-        // A case that can't happen points just past the function.
-        if (!query.isLabel(pointer - code.abi().codeAlignment * 2) || each.entry == table)
-          limit = each.entry;
-        continue;
-      }
-      guessed.end = std::max(guessed.end, each.entry + 1);
-    } else if (each.unchecked && !label && !function) {
-      found.unknown |= !code.nearCode(pointer) || found.labels.empty();
-      continue;
-    }
-    if (label && code.withoutMode(pointer) > table)
-      limit = std::min(limit, code.withoutMode(pointer));
-    if (code.withoutMode(pointer) == 0) continue;
-    (label || (!function && code.mayBeCode(pointer)) ? found.labels : found.functions)
-        .push_back(pointer);
-  }
-  const bool ends = !entries.back().unchecked || (table != 0 && entries.back().entry >= limit);
-  const bool unchecked = guessed.end != guessed.begin || entries[0].unchecked;
-  if (unchecked && found.labels.empty() && table != 0) {
-    // Nothing says where a table of functions ends, so its pointers are left to the flow analysis.
-    const bool plain = query.code.image().read(entries[0].entry, code.abi().wordSize) ==
-                       code.addressOf(entries[0].number);
-    (plain ? result.pointer : result.unknown) = true;
-    return ends;
-  }
-  if (guessed.end != guessed.begin) tables.guessed.push_back(guessed);
-  result.labels.insert(result.labels.end(), found.labels.begin(), found.labels.end());
-  result.functions.insert(result.functions.end(), found.functions.begin(), found.functions.end());
-  result.unknown |= found.unknown;
-  return ends;
-}
 
 // Clears `allEnd` if a table may go on past its candidates.
 JumpTargets accept(const JumpQuery& query, const Candidates& candidates, TableLayout& tables,
                    bool& allEnd) {
   JumpTargets result{.returns = candidates.returns,
                      .pointer = candidates.pointer,
+                     .sum = candidates.sum,
                      .unknown = candidates.failed || candidates.endless};
   if (result.unknown) return result;
   std::map<Address, std::vector<Candidate>> byTable;
@@ -380,6 +344,7 @@ JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLa
   for (int64_t count = kMostUncheckedEntries / (kGrowth * kGrowth * kGrowth);; count *= kGrowth) {
     Evaluator evaluator(query, count);
     const Candidates candidates = evaluator.target(target);
+    tables.work += evaluator.work();
     bool allEnd = true;
     JumpTargets result = accept(query, candidates, tables, allEnd);
     if (allEnd || !evaluator.readEndlessTable() || count == kMostUncheckedEntries) return result;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "checker/frames/executor.h"
+#include "checker/frames/sweep.h"
 
 namespace stackcheck {
 
@@ -16,6 +17,8 @@ struct JumpTargets {
   bool returns = false;
   // It may also be a pointer that was passed in, returned or stored.
   bool pointer = false;
+  // That pointer is a base plus an offset, as a loader computes it.
+  bool sum = false;
   // It is the result of arithmetic that can't be followed.
   bool unknown = false;
 
@@ -28,6 +31,8 @@ struct TableLayout {
   std::set<Address> starts;
   // The entries that were read on the assumption that their table went on.
   std::vector<Extent> guessed;
+  // Values and candidates looked at, for the budget.
+  size_t work = 0;
 };
 
 struct JumpQuery {
@@ -37,6 +42,10 @@ struct JumpQuery {
   // Set into each target's bit 0.
   Address mode = 0;
   std::function<bool(Address pointer)> isLabel;
+  // The jump is made with SP and the return address as they were on entry.
+  bool clean = false;
+  // Given where a generous reading of the tables made no sense.
+  Sweep* sweep = nullptr;
 };
 
 JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLayout& tables);

@@ -50,7 +50,22 @@ bool Listing::splitsInstruction(Address pointer) const {
   return false;
 }
 
+std::vector<Extent> Listing::ranCode() const {
+  std::vector<Extent> extents;
+  for (const Line& line : lines_) {
+    if (!line.ran) continue;
+    const Address address = code_.withoutMode(line.pointer);
+    if (extents.empty() || extents.back().end != address) extents.push_back({address});
+    extents.back().end = address + line.length;
+  }
+  return extents;
+}
+
 LineId Listing::enter(Address pointer) {
+  if (const LineId known = find(pointer); known != kNoLine) {
+    lines_[known].leader = true;
+    return known;
+  }
   pending_.push_back(pointer);
   while (!pending_.empty()) {
     const Address start = pending_.back();
@@ -115,7 +130,7 @@ void Listing::decodeRun(Address pointer) {
 }
 
 void Listing::forgetBlocks() {
-  for (Line& line : lines_) line.block = kNoBlock;
+  for (Line& line : lines_) line.block = kNoBlock, line.ran = false;
 }
 
 }  // namespace stackcheck

@@ -18,6 +18,7 @@ struct Line : Instruction {
   // Paths may meet here, so a block ends before it.
   bool leader = false;
   bool isCall = false;
+  bool ran = false;
   uint16_t opCount = 0;
   uint32_t firstOp = 0;
   // kNoLine if nothing follows, or if another function or data does.
@@ -46,6 +47,8 @@ class Listing {
   bool hasRun(Address pointer) const {
     return isDecoded(pointer) && lines_[find(pointer)].block != kNoBlock;
   }
+  // The instructions that have run, in no order.
+  std::vector<Extent> ranCode() const;
   bool isDecoded(Address pointer) const { return find(pointer) != kNoLine; }
 
   Line& operator[](LineId id) { return lines_[id]; }
@@ -54,6 +57,7 @@ class Listing {
   }
   size_t size() const { return lines_.size(); }
   void forgetBlocks();
+  Decoder& decoder() { return *decoder_; }
 
  private:
   LineId find(Address pointer) const;

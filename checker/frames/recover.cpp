@@ -55,6 +55,10 @@ class Assembler {
     for (const ResolvedFunction& resolved : code_.image().resolvedFunctions)
       addResolverChoices(resolved);
     for (Function& function : program_.functions) nameIfNameless(function);
+    if (code_.hasDataAmongCode()) {
+      program_.assume(
+          "Bytes among the code that have no symbol and don't read as a function are data.");
+    }
     return std::move(program_);
   }
 
@@ -166,8 +170,7 @@ class Assembler {
     bool complete = !interpreter.isConfused();
     for (const Snapshot& state : trace.returnStates) {
       if (!trace.live(state)) continue;
-      const JumpTargets targets =
-          interpreter.targetsOf(state.registers[code_.abi().results[0]]);
+      const JumpTargets targets = interpreter.targetsOf(state.registers[code_.abi().results[0]]);
       complete &=
           !targets.pointer && !targets.unknown && !targets.returns && targets.labels.empty();
       for (const Address pointer : targets.functions) {

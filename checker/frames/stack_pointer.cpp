@@ -104,6 +104,7 @@ void Executor::setStackPointer(Value value) {
   if (!value.isStack()) return switchStack(value);
   const int64_t before = stackPointer().low;
   const Range range = value.range();
+  trace_.needsNumbers |= !range.exact();
   const bool hasEnd = range.low != kNoLow || range.high != kNoHigh;
   StackPlace place = StackPlace::at(!hasEnd               ? before
                                     : range.low != kNoLow ? range.low
@@ -201,6 +202,9 @@ void Executor::touch(const Value& address, int64_t offset) {
     lowest = std::min(top, highest);
   }
   if (lowest < top && top - lowest < kLargestStep) reach(lowest);
+  // The sign of an index decides whether a store is in the red zone, which only a leaf uses.
+  if (address.stride != 0 && (lowest < top || std::ranges::all_of(trace_.calls, &CallEvent::tail)))
+    trace_.needsNumbers = true;
 }
 
 // A compiler may form an address below SP as a base for its own accesses. One that it makes just

@@ -40,7 +40,7 @@ void Trace::clear() {
   frame = 0;
   idCount_ = kFirstDefinedId;
   usesFloatingPoint = writesSystemState = makesSystemCall = returnsFromException = false;
-  savesStackPointer = savesReturnAddress = callsReturningTwice = needsCaller = false;
+  savesStackPointer = savesReturnAddress = callsReturningTwice = needsCaller = needsNumbers = false;
 }
 
 }  // namespace stackcheck

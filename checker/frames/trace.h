@@ -124,6 +124,8 @@ struct Trace {
   bool callsReturningTwice = false;
   // It does something that only makes sense together with its caller.
   bool needsCaller = false;
+  // Its result may depend on something that a sketch forgets.
+  bool needsNumbers = false;
 
   // The rest is kept only on request. `callStates` runs parallel to `calls`.
   std::vector<Snapshot> callStates;

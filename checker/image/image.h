@@ -67,6 +67,8 @@ struct UnwindRange {
   Address begin = 0;
   // Equal to `begin` for exidx, whose entries have no end and may cover several functions.
   Address end = 0;
+  // A frame is already open at `begin`, as in the cold part of a function.
+  bool inFrame = false;
 };
 
 // An exception thrown in [begin, end) resumes at `pad`.

@@ -121,6 +121,13 @@ std::vector<ArgumentBytes> readArgumentBytes(ByteReader in, const Cie& cie, Addr
   return changes;
 }
 
+bool opensInFrame(ByteReader in, unsigned wordSize) {
+  enum : uint8_t { kDefCfa = 0x0c, kDefCfaOffset = 0x0e };
+  const uint8_t opcode = in.left() != 0 ? in.fixed(1) : 0;
+  if (opcode == kDefCfa) in.uleb();
+  return (opcode == kDefCfa || opcode == kDefCfaOffset) && in.uleb() > wordSize;
+}
+
 void readFde(Image& image, ByteReader in, const Cie& cie, std::string_view path) {
   const unsigned wordSize = image.target.wordSize();
   // Linkers leave 0 in the address of a function that they discarded.
@@ -130,9 +137,8 @@ void readFde(Image& image, ByteReader in, const Cie& cie, std::string_view path)
   if (image.target.machine == Machine::Arm) begin &= ~Address{1};
   const Address end = begin + readEhPointer(in, cie.addressEncoding & 0xf, wordSize);
   if (end <= begin || !isCode(image, begin) || !isCode(image, end - 1)) return;
-  image.unwindRanges.push_back({begin, end});
-  if (!cie.augmented) return;
-  ByteReader data = in.part(in.uleb());
+  ByteReader data = in.part(cie.augmented ? in.uleb() : 0);
+  image.unwindRanges.push_back({begin, end, opensInFrame(in, wordSize)});
   const Address lsda = data.left() == 0 ? 0 : readEhPointer(data, cie.lsdaEncoding, wordSize);
   if (lsda == 0) return;
   readCallSites(image, {image.bytesFrom(lsda), lsda, path, "exception table"}, begin,

@@ -2,10 +2,11 @@
 // Translations are free of the instruction's address, which is added as ops are handed out.
 #include "checker/isa/decoder.h"
 
-#include <llvm/ADT/DenseMap.h>
 #include <llvm/Support/Endian.h>
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "checker/isa/translator.h"
 
@@ -19,15 +20,62 @@ using isa::Context;
 using Key = std::pair<uint64_t, uint64_t>;
 constexpr unsigned kLongestKey = 13;
 constexpr unsigned kDisplacementSize = 4;
-// Holds the cache to about 10 MB.
-constexpr size_t kMostEntries = 90'000;
+constexpr uint64_t kHashFactor = 0x9e3779b97f4a7c15;
 
-struct Entry {
-  uint32_t firstOp = 0;
+// One cache line. No encoding has the key of an empty entry.
+struct alignas(64) Entry {
+  Key key;
+  Instruction instruction;
   uint8_t opCount = 0;
   uint8_t nextItState = 0;
   Anchor anchor = Anchor::Instruction;
-  Instruction instruction;
+  bool relative = false;
+  // Where the ops are, if they are too many for `ops`.
+  uint32_t firstSpilt = 0;
+  std::array<Op, 2> ops;
+};
+
+// Each key has one place, which the latest to come takes. The table grows with the program.
+class Cache {
+ public:
+  const Entry& placeOf(Key key) const { return entries_[indexOf(key)]; }
+
+  std::span<const Op> opsOf(const Entry& entry) const {
+    return {entry.opCount <= entry.ops.size() ? entry.ops.data() : &spilt_[entry.firstSpilt],
+            entry.opCount};
+  }
+
+  void insert(Entry entry, std::span<const Op> ops) {
+    if (spilt_.size() > kMostSpilt) *this = Cache();
+    if (++inserted_ > entries_.size() / 2 && bits_ < kMostBits) grow();
+    if (ops.size() <= entry.ops.size()) {
+      std::ranges::copy(ops, entry.ops.begin());
+    } else {
+      entry.firstSpilt = static_cast<uint32_t>(spilt_.size());
+      spilt_.insert(spilt_.end(), ops.begin(), ops.end());
+    }
+    entries_[indexOf(entry.key)] = entry;
+  }
+
+ private:
+  static constexpr unsigned kMostBits = 16;
+  static constexpr size_t kMostSpilt = 1 << 20;
+
+  size_t indexOf(Key key) const {
+    return (key.first + std::rotl(key.second, 29)) * kHashFactor >> (64 - bits_);
+  }
+
+  void grow() {
+    bits_ += 2;
+    for (const Entry& entry : std::exchange(entries_, std::vector<Entry>(size_t{1} << bits_))) {
+      if (entry.key != Key()) entries_[indexOf(entry.key)] = entry;
+    }
+  }
+
+  unsigned bits_ = 10;
+  size_t inserted_ = 0;
+  std::vector<Entry> entries_{size_t{1} << bits_};
+  std::vector<Op> spilt_;
 };
 
 // The first 16 bytes of `bytes`, with zeros for those that are missing.
@@ -45,7 +93,7 @@ Key keyOf(Key window, unsigned length, Context context) {
   const auto low = [](uint64_t word, unsigned bytes) {
     return bytes >= 8 ? word : word & ((uint64_t{1} << 8 * bytes) - 1);
   };
-  const uint64_t tag = length << 16 | context.lowAddressBits << 8 | context.itState;
+  const uint64_t tag = (length + 1) << 16 | context.lowAddressBits << 8 | context.itState;
   return {low(window.first, length), (length > 8 ? low(window.second, length - 8) : 0) | tag << 40};
 }
 
@@ -70,20 +118,18 @@ class CachingDecoder final : public Decoder {
     const Key window = windowOf(bytes);
     const unsigned keyLength =
         lengthGuesses_.empty() ? translator_->lengthOf(bytes, context) : guessFor(window);
-    const auto found = entries_.find(keyOf(window, keyLength, context));
-    Entry entry;
-    std::span<const Op> lowered;
-    if (found != entries_.end() && found->second.instruction.length <= bytes.size()) {
-      entry = found->second;
-      lowered = std::span(cachedOps_).subspan(entry.firstOp, entry.opCount);
-    } else {
-      lowered = translate(bytes, window, context, entry);
-    }
-    for (const Op& op : lowered) {
-      Op& placed = ops.emplace_back(op);
-      if (op.flags & isa::kRelative) {
-        placed.flags &= ~isa::kRelative;
-        placed.immediate = (anchorOf(entry, address, bytes) + op.immediate) & addressMask_;
+    const Key key = keyOf(window, keyLength, context);
+    const Entry& cached = cache_.placeOf(key);
+    const bool hit = cached.key == key && cached.instruction.length <= bytes.size();
+    const std::span<const Op> lowered =
+        hit ? cache_.opsOf(cached) : translate(bytes, window, context);
+    const Entry& entry = hit ? cached : translated_;
+    for (const Op& op : lowered) ops.push_back(op);
+    if (entry.relative) {
+      for (Op& op : std::span(ops).last(lowered.size())) {
+        if ((op.flags & isa::kRelative) == 0) continue;
+        op.flags &= ~isa::kRelative;
+        op.immediate = (anchorOf(entry, address, bytes) + op.immediate) & addressMask_;
       }
     }
     itState = entry.nextItState;
@@ -102,26 +148,26 @@ class CachingDecoder final : public Decoder {
     unsigned prefixes = 0;
     while (prefixes < 3 && isPrefix(window.first >> 8 * prefixes)) ++prefixes;
     const uint64_t start = window.first << (48 - 8 * prefixes);
-    return lengthGuesses_[start * 0x9e3779b97f4a7c15 >> (64 - kGuessBits) ^ (start >> 48)];
+    return lengthGuesses_[start * kHashFactor >> (64 - kGuessBits) ^ (start >> 48)];
   }
 
-  std::span<const Op> translate(std::span<const uint8_t> bytes, Key window, Context context,
-                                Entry& entry) {
+  // Sets `translated_`.
+  [[gnu::noinline]] std::span<const Op> translate(std::span<const uint8_t> bytes, Key window,
+                                                  Context context) {
     const isa::Translation translation = translator_->translate(bytes, context);
-    entry = {static_cast<uint32_t>(cachedOps_.size()), static_cast<uint8_t>(translation.ops.size()),
-             translation.nextItState, translation.anchor, translation.instruction};
-    const unsigned keyLength =
-        entry.instruction.length - (entry.anchor == Anchor::Displacement ? kDisplacementSize : 0);
+    const unsigned keyLength = translation.instruction.length -
+                               (translation.anchor == Anchor::Displacement ? kDisplacementSize : 0);
+    translated_ = {.instruction = translation.instruction,
+                   .opCount = static_cast<uint8_t>(translation.ops.size()),
+                   .nextItState = translation.nextItState,
+                   .anchor = translation.anchor,
+                   .relative = std::ranges::any_of(translation.ops, [](const Op& op) {
+                     return (op.flags & isa::kRelative) != 0;
+                   })};
     if (!translation.repeatable || keyLength > kLongestKey) return translation.ops;
     if (!lengthGuesses_.empty()) guessFor(window) = keyLength;
-    if (entries_.size() == kMostEntries) {
-      entries_.clear();
-      cachedOps_.clear();
-      entry.firstOp = 0;
-    }
-    if (entries_.try_emplace(keyOf(window, keyLength, context), entry).second) {
-      cachedOps_.insert(cachedOps_.end(), translation.ops.begin(), translation.ops.end());
-    }
+    translated_.key = keyOf(window, keyLength, context);
+    cache_.insert(translated_, translation.ops);
     return translation.ops;
   }
 
@@ -135,8 +181,8 @@ class CachingDecoder final : public Decoder {
   const std::unique_ptr<isa::Translator> translator_;
   const bool isArm_;
   const uint64_t addressMask_;
-  llvm::DenseMap<Key, Entry> entries_;
-  std::vector<Op> cachedOps_;
+  Cache cache_;
+  Entry translated_;
   std::vector<uint8_t> lengthGuesses_;
 };
 

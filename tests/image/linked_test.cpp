@@ -24,7 +24,7 @@ TEST_F(Linked, TargetFollowsTheAttributes) {
       {kArm + "-mcpu=cortex-r5 -mthumb", "Arm", "thumbv7a", "+mve", false},
       {riscV + "-march=rv32imac", "RV32IMAC", "+zca", "+zcd", false},
       {riscV + "-march=rv32imafdc", "RV32IMAFDC", "+zcd", "+zcmp", false},
-      {riscV + "-march=rv32im_zca_zcmp", "RV32IM", "+zcmp", "+zcd", false},
+      {riscV + "-march=rv32im_zca_zcmp", "RV32IMC", "+zcmp", "+zcd", false},
   };
   for (const auto& test : cases) {
     SCOPED_TRACE(test.command);

@@ -1,0 +1,24 @@
+// Which entries of a table are targets of a jump. Little in an image says where a table ends.
+#pragma once
+
+#include "checker/frames/jump_targets.h"
+
+namespace stackcheck {
+
+struct Candidate {
+  int64_t number = 0;
+  // If it comes from a table: the entry, and where the table starts.
+  Address entry = 0;
+  Address table = 0;
+  // No comparison kept its index in range, so it may lie past the table's end.
+  bool unchecked = false;
+
+  bool operator==(const Candidate&) const = default;
+};
+
+// Adds the targets among one table's candidates, which are sorted by entry. Returns whether the
+// table ends before they do.
+bool acceptTable(const JumpQuery& query, std::span<const Candidate> entries, TableLayout& tables,
+                 JumpTargets& result);
+
+}  // namespace stackcheck
