@@ -78,7 +78,9 @@ void CodeMap::addUnwindRanges() {
     } else if (!insideSizedThing(range.begin)) {
       // An index entry may only mark where the code before it ends.
       const Routine::Kind kind = range.inFrame ? Routine::ColdPart : Routine::Code;
-      add(pointer, range.end - range.begin, range.end == range.begin ? Routine::Guess : kind);
+      // It may begin with the padding before a symbol.
+      add(pointer, std::min(range.end, nextStart(range.begin)) - range.begin,
+          range.end == range.begin ? Routine::Guess : kind);
     }
   }
 }

@@ -64,7 +64,7 @@ const Trace& Interpreter::interpret(const Routine& routine, bool detailed,
                                     std::span<const KnownValue> arguments) {
   start(routine, detailed, arguments);
   const Reading plain = attemptPlainly(!detailed);
-  if (isConfused() && !tables_.starts.empty() && !abi_.hasThumbBit) {
+  if (isConfused() && !jumps_.empty() && !hasCause({CauseKind::Budget})) {
     sweep_.emplace(code_, listing_.decoder());
     listing_.startFunction(routine.entry);
     attempt(plain);

@@ -112,6 +112,10 @@ class Evaluator {
       if (Candidates members = membersOf(range, false, endlessCount_); !members.endless)
         return members;
     }
+    if (const std::optional<Range> checked =
+            query_.sweep != nullptr ? lastCheck(value) : std::nullopt) {
+      return membersOf(*checked, false, endlessCount_);
+    }
     const int outer = std::exchange(arithmetic_, ++steps_);
     const bool wasIndex = insideIndex_;
     Candidates result = target(value);
@@ -126,6 +130,34 @@ class Evaluator {
     Candidates members = membersOf(range, true, endlessCount_);
     members.pointer = result.pointer && members.endless;
     return members;
+  }
+
+  // A loop around a switch may check its counter only on entry, where each case knows that the next
+  // is in range too.
+  std::optional<Range> lastCheck(const Value& counter) {
+    std::optional<Range> checked;
+    std::set<ValueId> seen;
+    bool followed = true;
+    const auto visit = [&](this const auto& self, const Value& value) -> void {
+      const Range range = value.number(std::min<unsigned>(value.width, 4));
+      const Definition* made = query_.trace.definitionOf(value);
+      ++work_;
+      if (value.has(Value::kChecked) && range.low >= 0 && range.high < kMostUncheckedEntries) {
+        checked = hull(checked.value_or(range), range);
+      } else if (value.stride == 0 || !followed || !seen.insert(value.id).second) {
+        return;
+      } else if (made != nullptr && made->kind == Definition::Merge && seen.size() < kMostSteps) {
+        query_.trace.forEachInput(*made, self);
+      } else if (made != nullptr && made->kind == Definition::Operation &&
+                 (made->op == OpKind::SignExtend ||
+                  (made->op == OpKind::Add && made->b.isConstant() && made->b.low == 1))) {
+        self(made->op == OpKind::Add ? made->a : made->b);
+      } else {
+        followed = false;
+      }
+    };
+    visit(counter);
+    return followed ? checked : std::nullopt;
   }
 
   bool holdsAddress(const Candidates& candidates) const {
@@ -207,9 +239,10 @@ class Evaluator {
       result.add(alternative(definition.b));
       return result;
     }
-    // C libraries scramble the pointers that they store.
+    // C libraries scramble the pointers that they store, and a packed one is loaded in pieces.
+    const bool joins = definition.op == OpKind::Or && arithmetic_ == 0;
     if (definition.op == OpKind::Mix ||
-        (definition.op == OpKind::Xor && !definition.b.isConstant())) {
+        ((definition.op == OpKind::Xor || joins) && !definition.b.isConstant())) {
       return {.pointer = true};
     }
     // Setting or clearing a mode bit leaves a pointer one.

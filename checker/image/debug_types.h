@@ -53,6 +53,8 @@ class DebugTypes {
   virtual std::vector<uint64_t> signatures(TypeId) const { return {}; }
   // The same for the function that starts there.
   virtual std::optional<uint64_t> signatureOf(Address) const { return std::nullopt; }
+  // Whether the function that starts there is known to have no parameter that can hold a pointer.
+  virtual bool takesOnlyNumbers(Address) const { return false; }
   // For what scalarAt() gives where an object keeps its vtable: a hash of the class that brought it
   // in.
   virtual std::optional<uint64_t> hierarchy(TypeId) const { return std::nullopt; }

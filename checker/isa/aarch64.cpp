@@ -157,7 +157,8 @@ class AArch64Translator final : public Translator {
   }
 
   void logical() {
-    Value b = in_[2].isImmediate ? constant(bitmaskOf(immediate(2))) : lastInput();
+    Value b = in_[2].isImmediate ? constant(llvm::SignExtend64(bitmaskOf(immediate(2)), 8 * size()))
+                                 : lastInput();
     if (nameHas("BIC") || nameHas("ORN") || nameHas("EON"))
       b = emit(OpKind::Xor, kOperand, b, constant(-1));
     const bool moves = ruleKind() == OpKind::Or && input(1).isZero();

@@ -114,10 +114,11 @@ bool ProgramFlow::bindSpecially(Binding binding) {
     const Snapshot* state =
         call.caller != kNoFunction ? &bodies_[call.caller].trace.callStates[call.index] : nullptr;
     const Value* length = state != nullptr ? valueAt(*state, portOf(2)) : nullptr;
-    copy(
-        passed(argument(id, portOf(0))), [this, id] { return passed(argument(id, portOf(1))); },
-        length != nullptr ? length->number(abi_.wordSize) : Range{});
+    copyAt(id, {portOf(0), 0, portOf(1), 0},
+           length != nullptr ? length->number(abi_.wordSize) : Range{});
   }
+  for (const ArgumentStore& each : callee.stores) storeAt(id, calleeId, each);
+  for (const ArgumentCopy& each : callee.copies) copyAt(id, each, {});
   if (callee.model.kind != LibraryModel::None) return !isReplacedByModel(calleeId);
   if (function.external && !binding.blurred) bindOutside(id);
   if (!function.external && !code_.routineAt(function.address)->hasCode()) {
@@ -183,6 +184,7 @@ Term ProgramFlow::argument(CallId id, Port port) {
 }
 
 Term ProgramFlow::passed(const Term& term) {
+  if (!term) return {};
   const NodeId node = graph_.addNode();
   graph_.flow(term.crossed(kPassed), node);
   return {node};

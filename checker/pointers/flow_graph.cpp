@@ -19,13 +19,9 @@ constexpr uint32_t kMostPlacesInObject = 8;
 constexpr uint32_t kMostFunctions = 32;
 constexpr uint32_t kMostFixedAddresses = 4;
 
-// Marks what was read at a fixed address. Mostly that was some number taken for a pointer, so a
-// call through it counts, but it spreads no further.
-constexpr uint32_t kFromFixed = 1;
-
 bool isForeign(const Location& location) {
   return (location.kind == Pointee::Outside || location.kind == Pointee::Unknown) &&
-         location.id != kFromFixed;
+         location.id == 0;
 }
 
 }  // namespace
@@ -51,6 +47,8 @@ FlowGraph::FlowGraph(Objects& objects, unsigned wordSize, std::function<void(Obj
   // Any pointer in memory may now lead to an object whose address went astray.
   load({strays_, {0, 1, true}}, wordSize_, strays_);
 }
+
+bool FlowGraph::isSmall() const { return steps_ < kFirstSteps; }
 
 NodeId FlowGraph::addNode() {
   nodes_.emplace_back();
@@ -106,8 +104,7 @@ bool FlowGraph::admitPlace(NodeId id, Location& location) {
   }
   const bool whole = location.form == Form::Whole;
   const size_t tier = !whole ? 1 : objects_[location.id].writable ? 0 : 2;
-  if (++node.places[tier] <= (steps_ < kFirstSteps ? kMostPlacesAtFirst : kMostPlacesLater)[tier])
-    return true;
+  if (++node.places[tier] <= (isSmall() ? kMostPlacesAtFirst : kMostPlacesLater)[tier]) return true;
   node.pooled = whole ? Form::Whole : Form::Blurred;
   addToPool(location.id);
   for (size_t index = 0; index < node.locations.size(); ++index) {
@@ -279,7 +276,7 @@ void FlowGraph::arrive(const Edge& edge, Location location) {
   const bool loads = edge.kind == Edge::Load;
   // Bytes from outside are text and numbers.
   const auto yield = [&](Pointee kind, uint32_t id = 0) {
-    if (loads && edge.size >= wordSize_)
+    if (loads && (edge.size >= wordSize_ || kind == Pointee::Device))
       add(edge.target, {.kind = kind, .form = location.form, .id = id});
   };
   switch (location.kind) {
@@ -291,14 +288,17 @@ void FlowGraph::arrive(const Edge& edge, Location location) {
       return loads ? flow({pooled_, {}, edge.size < 4 ? kCut : kLocal}, edge.target)
                    : connect(edge.target, pool_, Form::Blurred);
     case Pointee::Fixed:
-      return yield(objects_.isDevice(location.id) ? Pointee::Device : Pointee::Outside, kFromFixed);
+      if (objects_.isDevice(location.id)) return yield(Pointee::Device, kFromFixed);
+      return yield(Pointee::Outside, isWhole(location) ? kFromFixed : kLikelyNumber);
     case Pointee::Device:
       return yield(Pointee::Unknown, location.id);
     case Pointee::Unknown:
     case Pointee::Outside:
       // All that outside code can point at is already taken to hold anything.
-      if (loads) return yield(location.kind, location.id);
-      if (location.id == kFromFixed) return;
+      if (loads)
+        return yield(location.kind,
+                     location.id == kLikelyNumber && isWhole(location) ? 0 : location.id);
+      if (location.id != 0 && (location.id == kFromFixed || !isWhole(location))) return;
       if (location.form != Form::Whole) return connect(edge.target, pool_, Form::Blurred);
       return connect(edge.target, location.kind == Pointee::Unknown ? strays_ : givenAway_,
                      Form::Whole);

@@ -109,7 +109,8 @@ class FlowGraph {
   NodeId pooled() const { return pooled_; }
   // What was stored through a pointer that could be any, and so may be anywhere.
   NodeId strays() const { return strays_; }
-  size_t nodeCount() const { return nodes_.size(); }
+  // So little work has been done that precision costs nothing.
+  bool isSmall() const;
   bool isRead(ObjectId id) const {
     return id < memories_.size() && memories_[id] && memories_[id]->read;
   }

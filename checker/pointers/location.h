@@ -23,6 +23,14 @@ enum class Pointee : uint8_t {
   Outside,   // whatever code outside the image supplies
 };
 
+// Ids of what is Outside or Unknown.
+// It was read at a fixed address. Mostly that was some number taken for a pointer, so a call
+// through it counts, but it spreads no further.
+inline constexpr uint32_t kFromFixed = 1;
+// It was passed in as a number, or read through a scrambled one, so it is no pointer where it is
+// mixed up with a function.
+inline constexpr uint32_t kLikelyNumber = 2;
+
 // How much of a pointer a value is. Numbers pick up traces of pointers all the time, and must not
 // be taken for them.
 enum class Form : uint8_t {

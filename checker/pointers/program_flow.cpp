@@ -38,14 +38,18 @@ ProgramFlow::ProgramFlow(const CodeMap& code, const Program& program, const Debu
     locals_[id].firstCall = static_cast<CallId>(calls_.size());
     for (uint32_t index = 0; index < bodies_[id].trace.calls.size(); ++index)
       calls_.push_back({id, index});
+    for (const CallSite& call : program.functions[id].calls) {
+      if (!call.indirect()) ++callees_[call.target].directCalls;
+    }
     if (open && program.functions[id].exported) callees_[id].strangers = token(Pointee::Outside);
   }
   for (const PointerHints::Spawner& spawner : hints.spawners)
     callees_[spawner.function].spawner = &spawner;
   for (FunctionId id = 0; id < program.functions.size(); ++id) {
-    if (isReplacedByModel(id)) continue;
-    addStores(id);
-    addCalls(id);
+    if (!isReplacedByModel(id)) addStores(id);
+  }
+  for (FunctionId id = 0; id < program.functions.size(); ++id) {
+    if (!isReplacedByModel(id)) addCalls(id);
   }
 }
 
@@ -123,7 +127,11 @@ void ProgramFlow::admitUnseenCallers(const std::vector<FunctionId>& functions) {
       graph_.load(address.moved({0, 1, true}), abi_.wordSize, arguments);
     const Pointee otherwise =
         llvm::is_contained(hints_.entries, function) ? Pointee::Outside : Pointee::Unknown;
-    admitStrangers(function, addresses.empty() ? token(otherwise) : Term{arguments});
+    const bool numbers = otherwise == Pointee::Outside &&
+                         types_.takesOnlyNumbers(program_.functions[function].address);
+    if (addresses.empty())
+      graph_.add(arguments, {.kind = otherwise, .id = numbers ? kLikelyNumber : 0});
+    admitStrangers(function, {arguments});
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "checker/pointers/body.h"
+#include "checker/pointers/copy_loops.h"
 #include "checker/pointers/flow_graph.h"
 #include "checker/pointers/library_models.h"
 #include "checker/pointers/resolve.h"
@@ -85,8 +86,24 @@ class ProgramFlow {
     // Some path leaves the register as the caller had it.
     bool kept = false;
   };
+  struct ArgumentCopy {
+    Port to;
+    int64_t toOffset;
+    Port from;
+    int64_t fromOffset;
+  };
+  // A store through one argument, of another or of what `load` reads through that.
+  struct ArgumentStore {
+    const StoreEvent* store;
+    Port to;
+    Port from;
+    const Definition* load;
+  };
   struct Callee {
     LibraryModel model;
+    // These are followed at each call, so that callers don't get one another's pointers.
+    std::vector<ArgumentStore> stores;
+    std::vector<ArgumentCopy> copies;
     const PointerHints::Spawner* spawner = nullptr;
     std::optional<CallId> members;
     std::vector<Binding> callers;
@@ -94,6 +111,7 @@ class ProgramFlow {
     std::map<Register, Result> results;
     // What callers that the image doesn't show may pass.
     Term strangers;
+    size_t directCalls = 0;
   };
   struct Locals {
     std::vector<std::optional<Expression>> expressions;
@@ -128,10 +146,21 @@ class ProgramFlow {
   void exposeSlots(ObjectId object);
   void addStores(FunctionId function);
 
+  Term noteStored(FunctionId function, const StoreEvent& store, const Term& value);
   FlowGraph::Lazy valueOf(FunctionId function, const StoreEvent& store);
   bool mayStorePointer(FunctionId function, const StoreEvent& store);
-  void copy(const Term& to, const FlowGraph::Lazy& from, Range length);
   Term token(Pointee kind);
+
+  // In copies.cpp.
+  void copyWords(const Term& to, const FlowGraph::Lazy& from, int64_t begin, int64_t end);
+  void copyPiece(const Term& to, const FlowGraph::Lazy& from, const Step& step, unsigned size);
+  void copy(const Term& to, const FlowGraph::Lazy& from, Range length);
+  std::optional<Port> portHolding(FunctionId function, const Value& value) const;
+  bool hasFewCallers(FunctionId function) const;
+  bool leaveToCallers(FunctionId function, const StoreEvent& store);
+  void storeAt(CallId call, FunctionId callee, const ArgumentStore& what);
+  void addCopyLoop(FunctionId function, const CopyLoop& loop);
+  void copyAt(CallId call, const ArgumentCopy& what, Range length);
 
   // In calls.cpp.
   void addCalls(FunctionId function);

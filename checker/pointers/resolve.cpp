@@ -1,6 +1,7 @@
 #include "checker/pointers/resolve.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SetVector.h>
 
 #include <algorithm>
 
@@ -138,14 +139,35 @@ class Resolver {
     }
   }
 
+  // What a device gives isn't followed through memory, but it may be all that a pointer is made of.
+  bool readsDevice(NodeId site) {
+    constexpr size_t kMostNodes = 4096;
+    const FlowGraph& graph = flow_->graph();
+    llvm::SetVector<NodeId> nodes;
+    nodes.insert(site);
+    for (size_t next = 0; next < std::min(nodes.size(), kMostNodes); ++next) {
+      if (std::ranges::any_of(graph.locationsOf(nodes[next]), [](const Location& each) {
+            return each.kind == Pointee::Device && each.id == kFromFixed;
+          }))
+        return true;
+      graph.forEachSource(nodes[next], [&](NodeId source, bool) { nodes.insert(source); });
+    }
+    return false;
+  }
+
   void addSite(size_t index, Reach& reach, SetKey& key) {
     const FlowGraph& graph = flow_->graph();
     const NodeId node = flow_->sites()[index].targets;
     const bool pooled = graph.drawsOnPool(node);
+    const bool callable = std::ranges::any_of(graph.locationsOf(node), isCallable);
     for (const Location& target : graph.locationsOf(node)) {
       if (isCallable(target) && (target.loose || !pooled))
         (target.kind == Pointee::Bundle ? key.bundles : key.functions).push_back(target.id);
-      if (isWhole(target) || (target.form == Form::Blurred && !pooled))
+      const bool number =
+          ((target.kind == Pointee::Outside && target.id == kLikelyNumber) ||
+           (target.kind == Pointee::Fixed && !flow_->objects().fixedAddress(target.id))) &&
+          callable;
+      if (isWhole(target) || (target.form == Form::Blurred && !pooled && !number))
         addStranger(target, reach, key);
       if (target.kind == Pointee::Unknown && (open_ || hasImports_)) widen(reach);
     }
@@ -156,7 +178,9 @@ class Resolver {
     const bool openPool =
         (open_ || hasImports_) &&
         std::ranges::any_of(graph.locationsOf(graph.pool()), std::not_fn(isCallable));
-    if (extra.foreign || (pooled && openPool)) reach.problem = kFromOutside;
+    if (extra.foreign || (pooled && openPool) ||
+        (!pooled && !callable && extra.groups.empty() && readsDevice(node)))
+      reach.problem = kFromOutside;
   }
 
   SetKey keyOf(Reach& reach) {

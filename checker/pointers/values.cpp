@@ -8,8 +8,6 @@ namespace stackcheck {
 namespace {
 
 constexpr int kMostFoldedOperations = 48;
-// A longer copy, or one of unknown length, mixes the fields that it copies.
-constexpr int64_t kMostCopiedWords = 64;
 constexpr Step kAnywhere{0, 1, true};
 constexpr Step kUpward{0, 1};
 
@@ -173,7 +171,8 @@ ProgramFlow::Expression ProgramFlow::operation(FunctionId function, const Defini
       if (!b.isConstant()) return either(function, operand(a, kScrambled), operand(b, kScrambled));
       // A byte of a pointer may be put back; a few of its bits can't.
       if (b.low >= 0 && b.low <= kLargestPiece)
-        return b.low == 0xff || b.low == kLargestPiece ? operand(a, kCut) : Expression{};
+        return b.low == 0xff || b.low == 0xff00 || b.low == kLargestPiece ? operand(a, kCut)
+                                                                          : Expression{};
       if (b.low < 0 && ~b.low <= kTagBits)
         return operand(a, kAdded).moved(a.isStack() ? kAnywhere : Step{});
       return operand(a, kScrambled).moved(b.low < 0 && !a.isStack() ? kAnywhere : Step{});
@@ -352,14 +351,17 @@ Bytes ProgramFlow::spilledArguments(FunctionId function) {
   return *bytes;
 }
 
+Term ProgramFlow::noteStored(FunctionId function, const StoreEvent& store, const Term& value) {
+  if (value && store.size == abi_.wordSize && value.crossing.of(Form::Whole) == Form::Whole) {
+    storedValues_.push_back(
+        {{function, store.at, store.baseRegister, store.base, store.offset}, value.node});
+  }
+  return value;
+}
+
 FlowGraph::Lazy ProgramFlow::valueOf(FunctionId function, const StoreEvent& store) {
   return [this, function, &store] {
-    const Term value = termOf(function, store.value);
-    if (value && store.size == abi_.wordSize && value.crossing.of(Form::Whole) == Form::Whole) {
-      storedValues_.push_back(
-          {{function, store.at, store.baseRegister, store.base, store.offset}, value.node});
-    }
-    return value;
+    return noteStored(function, store, termOf(function, store.value));
   };
 }
 
@@ -396,6 +398,11 @@ void ProgramFlow::addStores(FunctionId function) {
     const bool slot = store.base.isStackSlot() && !repeated;
     if (slot && (store.base.low + store.offset < 0 || !reachesArguments(function))) continue;
     if (!mayStorePointer(function, store)) continue;
+    if (leaveToCallers(function, store)) continue;
+    if (const std::optional<CopyLoop> loop = copyLoopOf(trace, store)) {
+      addCopyLoop(function, *loop);
+      continue;
+    }
     const Step step = Step{store.offset}.then(repeated ? kUpward : Step{});
     const Term address = (store.flags & Op::kThreadLocal) != 0
                              ? Term{threadLocals_, kAnywhere}
@@ -407,21 +414,6 @@ void ProgramFlow::addStores(FunctionId function) {
         addressOf(function, event.to, {}),
         [this, function, &event] { return addressOf(function, event.from, {}); },
         event.length.number(abi_.wordSize));
-  }
-}
-
-void ProgramFlow::copy(const Term& to, const FlowGraph::Lazy& from, Range length) {
-  const unsigned word = abi_.wordSize;
-  const auto copyWord = [&](const Step& step, unsigned size) {
-    graph_.store(to.moved(step), size, [this, from, step, size] {
-      const NodeId node = graph_.addNode();
-      graph_.load(from().moved(step), size, node);
-      return Term{node};
-    });
-  };
-  if (length.low < 0 || length.high > kMostCopiedWords * word) return copyWord(kUpward, word);
-  for (int64_t offset = 0; offset < length.high; offset += word) {
-    copyWord({offset}, static_cast<unsigned>(std::min<int64_t>(word, length.high - offset)));
   }
 }
 

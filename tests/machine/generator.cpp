@@ -64,6 +64,7 @@ constexpr Snippet kDirectCalls[] = {
      "x += @_inlined(x);"},
 };
 
+// __LINE__ keeps compilers from folding helpers into one, which would then seem to call itself.
 constexpr Snippet kIndirectCalls[] = {
     {"static Function *const @_table[] = {$A, $B};",
      "for (u32 i = zero; i < 2; ++i) x += @_table[i](x);"},
@@ -71,12 +72,13 @@ constexpr Snippet kIndirectCalls[] = {
     {"Function *volatile @_pointer = $A;",
      "x += @_pointer(x); @_pointer = $B; x += @_pointer(x); @_pointer = $A;"},
     {"", "{ Function *volatile local = $A; x += local(x); }"},
-    {"NOINLINE u32 @_apply(Function *f, u32 x) { return f(x) + 1; }",
+    {"NOINLINE u32 @_apply(Function *f, u32 x) { return f(x) + __LINE__; }",
      "x += @_apply($A, x) + @_apply($B, x);"},
     {"NOINLINE Function *@_pick(u32 i) { return i ? $A : $B; }",
      "for (u32 i = zero; i < 2; ++i) x += @_pick(i)(x);"},
     {"struct @_ops { u32 n; Function *first, *second; }; "
-     "NOINLINE u32 @_run(const struct @_ops *o) { return o->first(o->n) + o->second(o->n); }",
+     "NOINLINE u32 @_run(const struct @_ops *o) { return o->first(o->n) + o->second(o->n + "
+     "__LINE__); }",
      "{ struct @_ops ops = {x, $A, $B}; x += @_run(&ops); }"},
     {"struct @_node { struct @_node *next; Function *call; } @_last = {0, $B}, @_first = {&@_last, "
      "$A}; "
@@ -166,7 +168,8 @@ class Generator {
     }
     drawFields(calleeLayer);
     const char* ending = isLeaf || below(3) ? "return x;" : "return $A(x);";
-    program_.source += (name == "start" ? "ENTRY u32 " : "NOINLINE u32 ") + name + "(u32 x) {\n" +
+    program_.source += (name == "start" ? "ENTRY u32 start(void) { u32 x = zero;\n"
+                                        : "NOINLINE u32 " + name + "(u32 x) {\n") +
                        body + after + fill(ending, name) + "}\n";
   }
 

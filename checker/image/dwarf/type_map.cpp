@@ -146,6 +146,16 @@ class DwarfTypes final : public DebugTypes {
     return function ? std::optional(hashType(function)) : std::nullopt;
   }
 
+  bool takesOnlyNumbers(Address address) const override {
+    const Die function = declarationAt(address);
+    // An assembler lists no parameters at all.
+    return function && function.hasChildren() && llvm::none_of(function.children(), [](Die child) {
+             return child.getTag() == DW_TAG_unspecified_parameters ||
+                    (child.getTag() == DW_TAG_formal_parameter &&
+                     (isPointer(typeOf(child)) || isRecord(typeOf(child))));
+           });
+  }
+
   std::optional<uint64_t> hierarchy(TypeId id) const override {
     return hierarchyOfMember(dies_[id]);
   }
