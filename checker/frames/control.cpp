@@ -193,8 +193,9 @@ bool Interpreter::call(const Op& op) {
     return false;
   }
   const Summary callee = summaryOf(pointer);
-  const bool absorbs = oddLink || (callee.needsCaller && callee.small && reading_.absorbsCallees &&
-                                   routine != routine_);
+  const bool absorbs =
+      oddLink || (reading_.absorbsSnippets && isSnippet(routine)) ||
+      (callee.needsCaller && callee.small && reading_.absorbsCallees && routine != routine_);
   if (absorbs && startContext(pointer, op.dst)) return false;
   return recordCall({.callee = pointer}, callee, abi_.callPush());
 }

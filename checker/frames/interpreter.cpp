@@ -64,10 +64,16 @@ const Trace& Interpreter::interpret(const Routine& routine, bool detailed,
                                     std::span<const KnownValue> arguments) {
   start(routine, detailed, arguments);
   const Reading plain = attemptPlainly(!detailed);
-  if (isConfused() && !jumps_.empty() && !hasCause({CauseKind::Budget})) {
+  if (!jumps_.empty() && (isConfused() || seemsToOverrunTable()) &&
+      !hasCause({CauseKind::Budget})) {
     sweep_.emplace(code_, listing_.decoder());
     listing_.startFunction(routine.entry);
     attempt(plain);
+  }
+  if (!isConfused() && hasCause({CauseKind::Dynamic}) && callsSnippet()) {
+    // An optimiser may have moved the calculation of a size into a function.
+    attempt({.absorbsSnippets = true, .trapsThrow = plain.trapsThrow});
+    if (isConfused() || hasCause({CauseKind::Dynamic})) attempt(plain);
   }
   if (!isConfused() || hasCause({CauseKind::Budget})) return trace_;
   const bool absorbed = !trace_.absorbed.empty();
@@ -186,6 +192,30 @@ bool Interpreter::releaseDeferred() {
   return false;
 }
 
+bool Interpreter::seemsToOverrunTable() const {
+  const auto callsNowhere = [&](const CallEvent& call) {
+    return trace_.live(call) && call.callee && code_.routineAt(*call.callee) == nullptr &&
+           !code_.mayBeCode(*call.callee);
+  };
+  const auto clobbers = [&](const ReturnEvent& event) {
+    return trace_.live(event) && event.clobbered != 0;
+  };
+  return !tables_.guessed.empty() && (std::ranges::any_of(trace_.calls, callsNowhere) ||
+                                      std::ranges::any_of(trace_.returns, clobbers));
+}
+
+bool Interpreter::isSnippet(const Routine* routine) const {
+  constexpr uint64_t kLargestSnippet = 64;
+  return routine != nullptr && routine != routine_ && routine->kind == Routine::Code &&
+         routine->size != 0 && routine->size <= kLargestSnippet;
+}
+
+bool Interpreter::callsSnippet() const {
+  return std::ranges::any_of(trace_.calls, [&](const CallEvent& call) {
+    return call.callee && isSnippet(code_.routineAt(*call.callee));
+  });
+}
+
 bool Interpreter::missesLandingPads() const {
   const Address mode = routine_->entry - code_.withoutMode(routine_->entry);
   return std::ranges::any_of(landingPads_, [&](const LandingPad& pad) {
@@ -285,6 +315,10 @@ bool Interpreter::passesPredicate(const Line& line) {
   const FlagStates taken = flags_.where(line.predicate);
   const FlagStates skipped = flags_.where(negated(line.predicate));
   if (taken.possible == 0) return false;
+  if (skipped.possible != 0 && executor_.rulesOut(line.predicate)) {
+    flags_ = skipped;
+    return false;
+  }
   if (skipped.possible != 0) {
     State other;
     other.assign(executor_.state(), abi_.registerCount);

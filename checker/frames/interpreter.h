@@ -38,6 +38,8 @@ class Interpreter {
     // A call doesn't return if that would bring another depth to the code after it.
     bool doubtsReturns = false;
     bool absorbsCallees = true;
+    // Any small callee runs as part of the function.
+    bool absorbsSnippets = false;
     // Instructions other than calls can throw.
     bool trapsThrow = false;
     // See sketch.cpp.
@@ -60,6 +62,9 @@ class Interpreter {
   void attempt(Reading reading);
   void settle();
   bool exhaustsBudget();
+  bool seemsToOverrunTable() const;
+  bool isSnippet(const Routine* routine) const;
+  bool callsSnippet() const;
   bool resolveJumps(size_t firstRun);
   bool releaseDeferred();
   bool missesLandingPads() const;

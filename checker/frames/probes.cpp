@@ -52,7 +52,16 @@ std::optional<Executor::Probe> Executor::comparedProbe() const {
 
 bool Executor::testsProbe() const { return comparedProbe().has_value(); }
 
+// GCC leaves a probing loop that goes from SP to SP in code for an allocation of less than a page.
+bool Executor::rulesOut(Condition condition) const {
+  if (!path_.comparison || condition != Condition::NotEqual) return false;
+  const auto& [a, b, size] = *path_.comparison;
+  return a.isStackSlot() && b.isStackSlot() && a.low == b.low &&
+         ((a.flags | b.flags) & Value::kInexact) == 0;
+}
+
 bool Executor::assumeOfStack(Condition condition, State& state) {
+  if (rulesOut(condition)) return false;
   const std::optional<Probe> probe = comparedProbe();
   if (!probe) return true;
   if (probe->limitFirst) condition = swapped(condition);

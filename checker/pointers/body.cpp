@@ -117,6 +117,8 @@ Linear linearForm(const Trace& trace, const Value& value, int depth) {
   }
 }
 
+bool isExact(const Value& value) { return value.isConstant() || value.isStackSlot(); }
+
 class InductionWalk {
  public:
   explicit InductionWalk(const Trace& trace) : trace_(trace) {}
@@ -138,9 +140,9 @@ class InductionWalk {
     const std::pair start(value, offset);
     const auto same = [&](const auto& other) {
       return other.second == offset &&
-             (value.stride == 0
-                  ? other.first.range() == value.range() && other.first.isStack() == value.isStack()
-                  : other.first.stride != 0 && other.first.id == value.id);
+             (isExact(value) ? isExact(other.first) && other.first.low == value.low &&
+                                   other.first.isStack() == value.isStack()
+                             : !isExact(other.first) && other.first.id == value.id);
     };
     if (std::ranges::none_of(starts, same)) starts.push_back(start);
     return true;

@@ -114,9 +114,9 @@ void ProgramFlow::addCopyLoop(FunctionId function, const CopyLoop& loop) {
   const std::optional<Port> from = portHolding(function, loop.from.base);
   if (to && from && hasFewCallers(function))
     return callees_[function].copies.push_back({*to, loop.to.offset, *from, loop.from.offset});
-  copy(addressOf(function, loop.to.base, {loop.to.offset}),
+  copy(passed(addressOf(function, loop.to.base, {loop.to.offset})),
        [this, function, start = loop.from] {
-         return addressOf(function, start.base, {start.offset});
+         return passed(addressOf(function, start.base, {start.offset}));
        },
        {});
 }

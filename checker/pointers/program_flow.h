@@ -56,9 +56,17 @@ class ProgramFlow {
     enum Base : uint8_t { None, Node, Number, Frame };
     Base base = None;
     Term term;
+    // It may also still be this number, which a call or a store could have overwritten.
+    std::optional<Step> number;
 
-    Expression moved(const Step& step) const { return {base, term.moved(step)}; }
-    Expression crossed(const Crossing& crossing) const { return {base, term.crossed(crossing)}; }
+    bool empty() const { return base == None && !number; }
+    Expression moved(const Step& step) const {
+      return {base, term.moved(step),
+              number.transform([&](const Step& each) { return each.then(step); })};
+    }
+    Expression crossed(const Crossing& crossing) const {
+      return {base, term.crossed(crossing), number};
+    }
   };
   // A call and one of its callees. What passes between them is no surer than the pointer that
   // joined them.
@@ -123,6 +131,7 @@ class ProgramFlow {
 
   // In values.cpp.
   Expression expressionOf(FunctionId function, const Value& value, int depth = 0);
+  Expression expressionNamed(FunctionId function, const Value& value, int depth);
   Expression define(FunctionId function, ValueId id, int depth);
   Expression operation(FunctionId function, const Definition& definition, int depth);
   Expression sum(FunctionId function, const Value& a, const Value& b, int depth);

@@ -29,6 +29,15 @@ ProgramFlow::Expression ProgramFlow::expressionOf(FunctionId function, const Val
                                                   int depth) {
   if (value.isConstant()) return {Expression::Number, {.step = {value.low}}};
   if (value.isStackSlot()) return {Expression::Frame, {.step = {value.low}}};
+  Expression expression = expressionNamed(function, value, depth);
+  // Half an address means nothing to the graph, so the number itself must last until it is added
+  // to.
+  if (value.stride == 0 && !value.isStack()) expression.number = Step{value.low};
+  return expression;
+}
+
+ProgramFlow::Expression ProgramFlow::expressionNamed(FunctionId function, const Value& value,
+                                                     int depth) {
   constexpr Register kRiscVThreadPointer = 4;
   if (abi_.globalPointer != kNoRegister && value.id == kRiscVThreadPointer)
     return {Expression::Node, {threadLocals_}};
@@ -92,8 +101,7 @@ ProgramFlow::Expression ProgramFlow::define(FunctionId function, ValueId id, int
 
 ProgramFlow::Expression ProgramFlow::either(FunctionId function, const Expression& a,
                                             const Expression& b) {
-  if (a.base == Expression::None || b.base == Expression::None)
-    return a.base == Expression::None ? b : a;
+  if (a.empty() || b.empty()) return a.empty() ? b : a;
   const Term one = termOf(function, a);
   const Term other = termOf(function, b);
   if (!one || !other) return one ? a : b;
@@ -126,7 +134,7 @@ ProgramFlow::Expression ProgramFlow::sum(FunctionId function, const Value& a, co
 ProgramFlow::Expression ProgramFlow::combination(FunctionId function, const Expression& pointer,
                                                  const Value& other, const Step& step,
                                                  bool subtracts, int depth) {
-  if (pointer.base == Expression::None) return {};
+  if (pointer.empty()) return {};
   const Term term =
       graph_.combine(termOf(function, pointer),
                      termOf(function, expressionOf(function, other, depth)), step, subtracts);
@@ -252,6 +260,12 @@ Term ProgramFlow::frameTerm(FunctionId function, const Step& step) {
 }
 
 Term ProgramFlow::termOf(FunctionId function, const Expression& expression, bool used) {
+  if (expression.number) {
+    const NodeId node = graph_.addNode();
+    graph_.flow(numberTerm(*expression.number, used).crossed(expression.term.crossing), node);
+    graph_.flow(termOf(function, {expression.base, expression.term}, used), node);
+    return {node};
+  }
   switch (expression.base) {
     case Expression::Number:
       return numberTerm(expression.term.step, used).crossed(expression.term.crossing);
