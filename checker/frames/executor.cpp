@@ -181,7 +181,8 @@ Value Executor::calculate(const Op& op, ValueId id) {
   const Value b = operandB(op);
   const bool adds = op.kind == OpKind::Add || op.kind == OpKind::Subtract;
   // A move by another name.
-  if ((adds || op.kind == OpKind::Or) && b.isConstant() && b.low == 0 && op.size >= abi_.wordSize) {
+  if ((adds || op.kind == OpKind::Or || op.kind == OpKind::Xor) && b.isConstant() && b.low == 0 &&
+      op.size >= abi_.wordSize) {
     return a;
   }
   if (a.isStack() || b.isStack() || op.kind == OpKind::ShiftLeft) {

@@ -69,7 +69,7 @@ class Executor {
   void compareWithZero(Register name, unsigned size) {
     path_.comparison = {read(name), constant(0), size};
   }
-  bool rulesOut(Condition condition) const;
+
   bool canNarrow() const { return path_.comparison.has_value(); }
   // Whether all that assume() would do is to narrow the range of a number.
   bool comparesNumbers() const {

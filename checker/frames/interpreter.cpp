@@ -113,6 +113,7 @@ void Interpreter::settle() {
   listing_.forgetBlocks();
   blocks_.clear(detailed_, reading_.sketch);
   tables_.guessed.clear();
+  tables_.ledElsewhere = false;
   contexts_.assign(1, {});
   jumps_.clear();
   deferred_.clear();
@@ -200,8 +201,9 @@ bool Interpreter::seemsToOverrunTable() const {
   const auto clobbers = [&](const ReturnEvent& event) {
     return trace_.live(event) && event.clobbered != 0;
   };
-  return !tables_.guessed.empty() && (std::ranges::any_of(trace_.calls, callsNowhere) ||
-                                      std::ranges::any_of(trace_.returns, clobbers));
+  return tables_.ledElsewhere ||
+         (!tables_.guessed.empty() && (std::ranges::any_of(trace_.calls, callsNowhere) ||
+                                       std::ranges::any_of(trace_.returns, clobbers)));
 }
 
 bool Interpreter::isSnippet(const Routine* routine) const {
@@ -315,11 +317,8 @@ bool Interpreter::passesPredicate(const Line& line) {
   const FlagStates taken = flags_.where(line.predicate);
   const FlagStates skipped = flags_.where(negated(line.predicate));
   if (taken.possible == 0) return false;
-  if (skipped.possible != 0 && executor_.rulesOut(line.predicate)) {
-    flags_ = skipped;
-    return false;
-  }
   if (skipped.possible != 0) {
+    blocks_[block_].testsProbe |= executor_.testsProbe();
     State other;
     other.assign(executor_.state(), abi_.registerCount);
     std::swap(other, executor_.state());
@@ -332,7 +331,10 @@ bool Interpreter::passesPredicate(const Line& line) {
     std::swap(other, executor_.state());
     executor_.resume(path);
     context_ = context;
-    executor_.assume(line.predicate, executor_.state());
+    if (!executor_.assume(line.predicate, executor_.state())) {
+      flags_ = skipped;
+      return false;
+    }
   }
   flags_ = taken;
   return true;

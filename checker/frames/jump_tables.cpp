@@ -38,6 +38,8 @@ class TableReader {
       (plain ? result.pointer : result.unknown) = true;
       return ends;
     }
+    tables.ledElsewhere |= !found_.labels.empty() &&
+                           (reachesOtherCode_ || (guessedEnd_ != 0 && !found_.functions.empty()));
     if (guessedEnd_ > table_ + 1) tables.guessed.push_back({table_ + 1, guessedEnd_});
     result.labels.insert(result.labels.end(), found_.labels.begin(), found_.labels.end());
     result.functions.insert(result.functions.end(), found_.functions.begin(),
@@ -122,6 +124,8 @@ class TableReader {
   void add(Address pointer, Landing landing) {
     if (landing == Landing::Label && code_.withoutMode(pointer) > table_)
       limit_ = std::min(limit_, code_.withoutMode(pointer));
+    reachesOtherCode_ |=
+        landing == Landing::OtherCode && code_.extentAt(code_.withoutMode(pointer)).sized;
     const bool label = landing == Landing::Label || landing == Landing::OtherCode;
     (label ? found_.labels : found_.functions).push_back(pointer);
   }
@@ -133,6 +137,7 @@ class TableReader {
   Address limit_ = 0;
   Address guessedEnd_ = 0;
   bool overruns_ = false;
+  bool reachesOtherCode_ = false;
   const Routine* coldPart_ = nullptr;
   JumpTargets found_;
 };

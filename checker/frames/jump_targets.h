@@ -31,6 +31,8 @@ struct TableLayout {
   std::set<Address> starts;
   // The entries that were read on the assumption that their table went on.
   std::vector<Extent> guessed;
+  // A table of labels seemed to lead into another function too.
+  bool ledElsewhere = false;
   // Values and candidates looked at, for the budget.
   size_t work = 0;
 };

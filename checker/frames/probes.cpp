@@ -39,11 +39,13 @@ std::optional<Range> whereHolds(Range moving, Condition condition, Range limit) 
 std::optional<Executor::Probe> Executor::comparedProbe() const {
   if (!path_.comparison) return std::nullopt;
   const auto& [a, b, size] = *path_.comparison;
-  const auto isKnown = [](const Value& value) {
-    return value.isStack() && value.range().bounded() && !value.has(Value::kDoubtful);
+  const Value& top = state_.registers[abi_.stackPointer];
+  // Only a compiler spills the limit of SP itself.
+  const auto isKnown = [&](const Value& value) {
+    return value.isStack() && value.range().bounded() &&
+           (!value.has(Value::kDoubtful) || a == top || b == top);
   };
   if (!isKnown(a) || !isKnown(b)) return std::nullopt;
-  const Value& top = state_.registers[abi_.stackPointer];
   const bool limitFirst = a != top && (b == top || b.high > a.high);
   const Probe probe{limitFirst ? b : a, limitFirst ? a : b, limitFirst};
   const bool below = probe.limit.low <= top.low - abi_.redZone - kShortestProbe;
@@ -52,16 +54,12 @@ std::optional<Executor::Probe> Executor::comparedProbe() const {
 
 bool Executor::testsProbe() const { return comparedProbe().has_value(); }
 
-// GCC leaves a probing loop that goes from SP to SP in code for an allocation of less than a page.
-bool Executor::rulesOut(Condition condition) const {
-  if (!path_.comparison || condition != Condition::NotEqual) return false;
-  const auto& [a, b, size] = *path_.comparison;
-  return a.isStackSlot() && b.isStackSlot() && a.low == b.low &&
-         ((a.flags | b.flags) & Value::kInexact) == 0;
-}
-
 bool Executor::assumeOfStack(Condition condition, State& state) {
-  if (rulesOut(condition)) return false;
+  // For an allocation of less than a page, GCC leaves in a loop that probes from SP down to SP.
+  const auto& [a, b, size] = *path_.comparison;
+  const bool same = a.isStackSlot() && b.isStackSlot() && a.low == b.low &&
+                    ((a.flags | b.flags) & Value::kInexact) == 0;
+  if (same && condition == Condition::NotEqual) return false;
   const std::optional<Probe> probe = comparedProbe();
   if (!probe) return true;
   if (probe->limitFirst) condition = swapped(condition);

@@ -105,8 +105,8 @@ class FlowGraph {
   }
   // All that has gone into the pool, apart from its objects.
   NodeId pool() const { return pool_; }
-  // What comes out of the pool.
-  NodeId pooled() const { return pooled_; }
+  // What code outside the image can get at.
+  NodeId givenAway() const { return givenAway_; }
   // What was stored through a pointer that could be any, and so may be anywhere.
   NodeId strays() const { return strays_; }
   // So little work has been done that precision costs nothing.

@@ -69,10 +69,10 @@ bool ProgramFlow::solve(llvm::function_ref<bool()> bindMore) {
   if (!settle()) return false;
   const std::vector<FunctionId> unseen = functionsWithUnseenCallers();
   if (!unseen.empty()) graph_.evaluateStores();
-  if (!graph_.solve(budget)) return false;
-  admitUnseenCallers(unseen);
   if (!settle()) return false;
   graph_.releaseForeigners();
+  if (!settle()) return false;
+  admitUnseenCallers(unseen);
   return settle();
 }
 
@@ -88,6 +88,7 @@ std::vector<FunctionId> ProgramFlow::functionsWithUnseenCallers() const {
     }
   }
 
+  const std::vector<FunctionId> givenAway = graph_.functionsOf(graph_.givenAway(), isWhole);
   std::vector<FunctionId> unseen;
   for (FunctionId id = 0; id < program_.functions.size(); ++id) {
     const Function& function = program_.functions[id];
@@ -96,13 +97,29 @@ std::vector<FunctionId> ProgramFlow::functionsWithUnseenCallers() const {
     // What a vector table names takes no arguments.
     const bool taken =
         function.addressTaken && !calledByPointer[id] && !code_.routineAt(function.address)->vector;
-    if ((named && uncalled) || (taken && (named || uncalled))) unseen.push_back(id);
+    if (std::ranges::binary_search(givenAway, id) || (named && uncalled) ||
+        (taken && (named || uncalled)))
+      unseen.push_back(id);
   }
   return unseen;
 }
 
-// A task switch or a driver in ROM takes a function's arguments from the object that it takes the
-// function from.
+// The functions in tables that the code reads. It calls those that it needs.
+std::set<FunctionId> ProgramFlow::functionsInReadTables() {
+  std::set<FunctionId> functions;
+  for (ObjectId id = 0; id < objects_.size(); ++id) {
+    if (!graph_.isRead(id)) continue;
+    for (const int32_t offset : objects_.initialWords(id)) {
+      for (const Location& held :
+           objects_.initially(static_cast<Address>(objects_[id].begin + offset))) {
+        if (held.kind == Pointee::Function) functions.insert(held.id);
+      }
+    }
+  }
+  return functions;
+}
+
+// A task switch takes a function's arguments from the object that it takes the function from.
 void ProgramFlow::admitUnseenCallers(const std::vector<FunctionId>& functions) {
   std::map<FunctionId, std::vector<Term>> holders;
   for (const FunctionId function : functions) holders[function];
@@ -111,26 +128,25 @@ void ProgramFlow::admitUnseenCallers(const std::vector<FunctionId>& functions) {
       if (holders.contains(function)) holders[function].push_back(address);
     }
   });
-  for (ObjectId id = 0; id < objects_.size() && !holders.empty(); ++id) {
-    if (!graph_.isRead(id)) continue;
-    for (const int32_t offset : objects_.initialWords(id)) {
-      for (const Location& held :
-           objects_.initially(static_cast<Address>(objects_[id].begin + offset))) {
-        if (held.kind == Pointee::Function && holders.contains(held.id))
-          holders[held.id].push_back({graph_.addNode({{.id = id}})});
-      }
-    }
-  }
+  const std::set<FunctionId> inTables = functionsInReadTables();
+  const std::vector<FunctionId> givenAway = graph_.functionsOf(graph_.givenAway(), isAny);
+  const bool switchesTasks = std::ranges::any_of(bodies_, [](const Body& body) {
+    return body.trace.savesStackPointer || body.trace.writesSystemState ||
+           body.trace.returnsFromException;
+  });
   for (const auto& [function, addresses] : holders) {
+    const bool named = std::ranges::contains(hints_.entries, function);
     const NodeId arguments = graph_.addNode();
-    for (const Term& address : addresses)
-      graph_.load(address.moved({0, 1, true}), abi_.wordSize, arguments);
-    const Pointee otherwise =
-        llvm::is_contained(hints_.entries, function) ? Pointee::Outside : Pointee::Unknown;
-    const bool numbers = otherwise == Pointee::Outside &&
-                         types_.takesOnlyNumbers(program_.functions[function].address);
-    if (addresses.empty())
-      graph_.add(arguments, {.kind = otherwise, .id = numbers ? kLikelyNumber : 0});
+    for (const Term& address : addresses) {
+      if (switchesTasks || named)
+        graph_.load(address.moved({0, 1, true}), abi_.wordSize, arguments);
+    }
+    if ((named && addresses.empty()) || std::ranges::binary_search(givenAway, function)) {
+      const bool numbers = types_.takesOnlyNumbers(program_.functions[function].address);
+      graph_.add(arguments, {.kind = Pointee::Outside, .id = numbers ? kLikelyNumber : 0});
+    } else if (addresses.empty() && !inTables.contains(function)) {
+      graph_.add(arguments, {.kind = Pointee::Unknown});
+    }
     admitStrangers(function, {arguments});
   }
 }

@@ -198,6 +198,7 @@ class ProgramFlow {
 
   // In program_flow.cpp.
   std::vector<FunctionId> functionsWithUnseenCallers() const;
+  std::set<FunctionId> functionsInReadTables();
   void admitUnseenCallers(const std::vector<FunctionId>& functions);
   void readUnreadTables();
 

@@ -32,8 +32,12 @@ ProgramFlow::Expression ProgramFlow::expressionOf(FunctionId function, const Val
   Expression expression = expressionNamed(function, value, depth);
   // Half an address means nothing to the graph, so the number itself must last until it is added
   // to.
-  if (value.stride == 0 && !value.isStack()) expression.number = Step{value.low};
-  return expression;
+  if (value.stride != 0 || value.isStack()) return expression;
+  const Definition* definition = bodies_[function].trace.definitionOf(value);
+  const bool spared = definition != nullptr && definition->kind == Definition::CallResult &&
+                      definition->reg != abi_.results[1];
+  return {spared ? Expression::None : expression.base, spared ? Term{} : expression.term,
+          Step{value.low}};
 }
 
 ProgramFlow::Expression ProgramFlow::expressionNamed(FunctionId function, const Value& value,
