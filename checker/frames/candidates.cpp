@@ -101,7 +101,8 @@ void Candidates::tryProposals() {
   for (size_t index = 0; index < proposed_.size(); ++index) {
     if (verdicts[index] == Verdict::Function) {
       code_.add(proposed_[index]);
-    } else if (verdicts[index] == Verdict::Data) {
+    } else if (verdicts[index] == Verdict::Data ||
+               (verdicts[index] == Verdict::Fragment && hasAllSymbols_)) {
       code_.noteDataAmongCode();
     } else {
       held_.push_back(proposed_[index]);

@@ -1,5 +1,7 @@
 #include "checker/frames/code_map.h"
 
+#include <llvm/Support/Endian.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -185,12 +187,27 @@ void CodeMap::findStoredPointers() {
   sortUnique(storedPointers_);
 }
 
+// The interpreter finds what single literals hold, but not the entries of a table among them.
+void CodeMap::scanFunctionForTables(const Routine& function, ByteSpan bytes) {
+  const Address begin = withoutMode(function.entry);
+  const size_t size = std::min<size_t>(function.size, bytes.size());
+  for (size_t offset = -begin % abi_.wordSize; abi_.hasThumbBit && offset + abi_.wordSize <= size;
+       offset += abi_.wordSize) {
+    const Address pointer = llvm::support::endian::read32le(&bytes[offset]);
+    const Routine* routine = nearCode(pointer) ? routineAt(pointer) : nullptr;
+    if (routine != nullptr && routine->entry == pointer &&
+        image_.mappingAt(begin + offset) == Mapping::Data)
+      storedPointers_.push_back(pointer);
+  }
+}
+
 void CodeMap::scanForPointers(const Section& section) {
   for (size_t offset = 0; offset + abi_.wordSize <= section.bytes.size(); ++offset) {
     const Address address = section.address + offset;
-    // The interpreter finds the addresses that a function's own literals hold.
+
     if (const Routine* routine = section.executable ? routineAt(address) : nullptr) {
       if (routine->size != 0 && routine->size <= section.size) {
+        scanFunctionForTables(*routine, section.bytes.subspan(offset));
         offset += routine->size - 1;
         continue;
       }

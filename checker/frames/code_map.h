@@ -113,6 +113,7 @@ class CodeMap {
   void addLabels();
 
   void findStoredPointers();
+  void scanFunctionForTables(const Routine& function, ByteSpan bytes);
   void scanForPointers(const Section& section);
   Address withMode(Address address) const;
 

@@ -343,6 +343,7 @@ void Interpreter::reachLabels(const std::vector<Address>& labels) {
 void Interpreter::followTargets(const Value& value, const JumpTargets& targets) {
   const uint32_t context = context_;
   reachLabels(targets.labels);
+  trace_.codeConstants.append_range(targets.functions);
   if (targets.returns) recordReturn();
   if (!targets.pointer && !targets.unknown && targets.functions.empty()) return;
 

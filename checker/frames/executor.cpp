@@ -90,8 +90,32 @@ Value Executor::operandB(const Op& op) const {
   return op.b == kNoRegister ? constant(op.immediate) : read(op.b);
 }
 
+// Arm code gets an address from a literal, from the PC, or with movt. Where firmware starts at
+// address 0, other ways to make a constant often give that of a function by chance.
+bool Executor::isSurelyNumber(const Value& value) const {
+  if (!abi_.hasThumbBit || value.low > kLargestImmediate || (op_->flags & Op::kFromHere) != 0)
+    return false;
+  if (op_->kind == OpKind::Load) return op_->a == abi_.stackPointer;
+  if (op_->kind == OpKind::Copy || op_->kind == OpKind::Store)
+    return op_->b == kNoRegister || op_->b < kFirstTemporary;
+  // Thumb-1 makes a number with one shift, and an address in execute-only code with three.
+  int shifts = 0;
+  const Value* part = &value;
+  for (int step = 0; step < 3 && part->isConstant() && part->id >= kFirstDefinedId; ++step) {
+    const Definition& made = trace_.definitions[part->id];
+    if (made.kind != Definition::Operation ||
+        (made.op != OpKind::Add && made.op != OpKind::ShiftLeft) || !made.b.isConstant() ||
+        made.b.low > 0xff)
+      return false;
+    shifts += made.op == OpKind::ShiftLeft;
+    part = &made.a;
+  }
+  return part != &value && shifts <= 1 && part->id == kNoId && part->isConstant() &&
+         part->low <= 0xff;
+}
+
 void Executor::noteConstant(const Value& value) {
-  if (value.isConstant() && code_.nearCode(code_.addressOf(value.low))) {
+  if (value.isConstant() && code_.nearCode(code_.addressOf(value.low)) && !isSurelyNumber(value)) {
     trace_.codeConstants.push_back(code_.addressOf(value.low));
   }
 }
@@ -127,6 +151,7 @@ Value Executor::doubted(const Value& value, ValueId id) const {
 }
 
 void Executor::execute(const Op& op, ValueId id) {
+  op_ = &op;
   if (path_.unusedBelow != 0) {
     for (const Register name : {op.a, op.b, op.dst}) {
       if (name < kFirstTemporary) path_.unusedBelow &= ~(RegisterSet{1} << name);

@@ -113,6 +113,7 @@ class Executor {
                uint8_t flags = 0);
   Range fitted(Range range, unsigned size) const;
   Value doubted(const Value& value, ValueId id) const;
+  bool isSurelyNumber(const Value& value) const;
   void noteConstant(const Value& value);
   bool isImport(const Value& value) const {
     return value.isConstant() && code_.isImport(code_.addressOf(value.low));
@@ -159,6 +160,8 @@ class Executor {
   const ValueId returnId_;
   Extent extent_;
   bool detailed_ = false;
+  // The one that execute() is at.
+  const Op* op_ = nullptr;
   bool decidesBranches_ = false;
   Value probeLimit_;
 

@@ -154,8 +154,8 @@ class Rounds {
   Outcome interpret(const Routine& routine, Interpreter& interpreter) {
     const Trace& trace = interpreter.interpret(routine);
     Findings& findings = findings_[routine.index] = keep(interpreter, trace);
+    findings.code = interpreter.ranCode();
     if (routine.size == 0) {
-      findings.code = interpreter.ranCode();
       progress_[routine.index].end = code_.nextStart(routine.entry);
       progress_[routine.index].weight = trace.superseded.size() * kBytesPerRun;
     }

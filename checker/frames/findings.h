@@ -27,7 +27,7 @@ struct Findings {
   std::vector<CauseEvent> causes;
   std::vector<Address> codeConstants;
   std::vector<Address> absorbed;
-  // The instructions that it runs, if no symbol gives its size.
+  // The instructions that it runs, apart from those within its symbol's size.
   std::vector<Extent> code;
 };
 

@@ -19,7 +19,7 @@ class TableReader {
                       other == tables.starts.end() ? ~Address{0} : *other);
   }
 
-  bool read(TableLayout& tables, JumpTargets& result) {
+  bool read(bool endless, TableLayout& tables, JumpTargets& result) {
     overruns_ = checkIsTooWide();
     for (size_t index = 0; index < entries_.size(); ++index) {
       if (isUnchecked(entries_[index]) && table_ != 0) {
@@ -30,7 +30,9 @@ class TableReader {
     }
     const Candidate& last = entries_.back();
     const bool ends = !isUnchecked(last) || (table_ != 0 && last.entry >= limit_);
-    if ((guessedEnd_ != 0 || entries_[0].unchecked) && found_.labels.empty() && table_ != 0) {
+    const bool fillsRange = !endless && found_.functions.size() == entries_.size();
+    if ((guessedEnd_ != 0 || entries_[0].unchecked) && found_.labels.empty() && table_ != 0 &&
+        !fillsRange) {
       // Nothing says where a table of functions ends, so its pointers are left to the flow
       // analysis.
       const bool plain = code_.image().read(entries_[0].entry, code_.abi().wordSize) ==
@@ -40,7 +42,8 @@ class TableReader {
     }
     tables.ledElsewhere |= !found_.labels.empty() &&
                            (reachesOtherCode_ || (guessedEnd_ != 0 && !found_.functions.empty()));
-    if (guessedEnd_ > table_ + 1) tables.guessed.push_back({table_ + 1, guessedEnd_});
+    if (guessedEnd_ > table_ + 1 && !fillsRange)
+      tables.guessed.push_back({table_ + 1, guessedEnd_});
     result.labels.insert(result.labels.end(), found_.labels.begin(), found_.labels.end());
     result.functions.insert(result.functions.end(), found_.functions.begin(),
                             found_.functions.end());
@@ -144,9 +147,9 @@ class TableReader {
 
 }  // namespace
 
-bool acceptTable(const JumpQuery& query, std::span<const Candidate> entries, TableLayout& tables,
-                 JumpTargets& result) {
-  return TableReader(query, entries, tables).read(tables, result);
+bool acceptTable(const JumpQuery& query, std::span<const Candidate> entries, bool endless,
+                 TableLayout& tables, JumpTargets& result) {
+  return TableReader(query, entries, tables).read(endless, tables, result);
 }
 
 }  // namespace stackcheck

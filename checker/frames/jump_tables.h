@@ -17,8 +17,8 @@ struct Candidate {
 };
 
 // Adds the targets among one table's candidates, which are sorted by entry. Returns whether the
-// table ends before they do.
-bool acceptTable(const JumpQuery& query, std::span<const Candidate> entries, TableLayout& tables,
-                 JumpTargets& result);
+// table ends before they do. With `endless`, they are only the first of the index's values.
+bool acceptTable(const JumpQuery& query, std::span<const Candidate> entries, bool endless,
+                 TableLayout& tables, JumpTargets& result);
 
 }  // namespace stackcheck

@@ -345,8 +345,8 @@ class Evaluator {
 };
 
 // Clears `allEnd` if a table may go on past its candidates.
-JumpTargets accept(const JumpQuery& query, const Candidates& candidates, TableLayout& tables,
-                   bool& allEnd) {
+JumpTargets accept(const JumpQuery& query, const Candidates& candidates, bool endless,
+                   TableLayout& tables, bool& allEnd) {
   JumpTargets result{.returns = candidates.returns,
                      .pointer = candidates.pointer,
                      .sum = candidates.sum,
@@ -359,7 +359,7 @@ JumpTargets accept(const JumpQuery& query, const Candidates& candidates, TableLa
     std::ranges::stable_sort(entries, {}, &Candidate::entry);
   }
   for (const auto& [table, entries] : byTable)
-    allEnd &= acceptTable(query, entries, tables, result);
+    allEnd &= acceptTable(query, entries, endless, tables, result);
   if (candidates.doubtful && !result.functions.empty()) {
     result.functions.clear();
     result.pointer = true;
@@ -379,7 +379,7 @@ JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLa
     const Candidates candidates = evaluator.target(target);
     tables.work += evaluator.work();
     bool allEnd = true;
-    JumpTargets result = accept(query, candidates, tables, allEnd);
+    JumpTargets result = accept(query, candidates, evaluator.readEndlessTable(), tables, allEnd);
     if (allEnd || !evaluator.readEndlessTable() || count == kMostUncheckedEntries) return result;
   }
 }

@@ -53,8 +53,8 @@ bool Listing::splitsInstruction(Address pointer) const {
 std::vector<Extent> Listing::ranCode() const {
   std::vector<Extent> extents;
   for (const Line& line : lines_) {
-    if (!line.ran) continue;
     const Address address = code_.withoutMode(line.pointer);
+    if (!line.ran || (extent().sized && extent().contains(address))) continue;
     if (extents.empty() || extents.back().end != address) extents.push_back({address});
     extents.back().end = address + line.length;
   }

@@ -47,7 +47,7 @@ class Listing {
   bool hasRun(Address pointer) const {
     return isDecoded(pointer) && lines_[find(pointer)].block != kNoBlock;
   }
-  // The instructions that have run, in no order.
+  // The instructions that have run, in no order, apart from those within the function's own size.
   std::vector<Extent> ranCode() const;
   bool isDecoded(Address pointer) const { return find(pointer) != kNoLine; }
 

@@ -16,6 +16,9 @@ inline constexpr ValueId kPushedReturnId = kFirstTemporary;
 inline constexpr ValueId kNoId = kPushedReturnId + 1;
 inline constexpr ValueId kFirstDefinedId = kNoId + 1;
 
+// The largest number that one Arm instruction can make.
+inline constexpr int64_t kLargestImmediate = 0xffff;
+
 struct Value {
   enum Flag : uint8_t {
     // The range counts from the function's first stack pointer.

@@ -128,7 +128,7 @@ class CachingDecoder final : public Decoder {
     if (entry.relative) {
       for (Op& op : std::span(ops).last(lowered.size())) {
         if ((op.flags & isa::kRelative) == 0) continue;
-        op.flags &= ~isa::kRelative;
+        op.flags ^= isa::kRelative | Op::kFromHere;
         op.immediate = (anchorOf(entry, address, bytes) + op.immediate) & addressMask_;
       }
     }

@@ -92,6 +92,8 @@ struct Op {
     kKeepsMode = 8,
     // A SystemCall that halts or calls a debugger, and so also serves as a trap (int3, bkpt, hlt).
     kMayStop = 16,
+    // Its immediate was counted from the instruction's own address.
+    kFromHere = 32,
   };
 
   OpKind kind = OpKind::Unsupported;

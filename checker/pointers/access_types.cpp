@@ -1,5 +1,9 @@
 #include "checker/pointers/access_types.h"
 
+#include <llvm/ADT/iterator_range.h>
+
+#include <set>
+
 namespace stackcheck {
 namespace {
 
@@ -67,6 +71,7 @@ std::optional<AccessTypes::Slot> AccessTypes::slotOf(const Access& access) {
         !made->threadLocal) {
       return Slot{offset, of({access.function, made->at, made->reg, made->a, made->offset})};
     }
+    if (made == nullptr && base->id < kFirstTemporary) return Slot{offset};
     if (made == nullptr || made->kind != Definition::Operation || made->op != OpKind::Add ||
         !made->b.isConstant())
       break;
@@ -100,14 +105,44 @@ TypeId AccessTypes::throughRegister(const Access& access, Register name, Address
   return answers.type();
 }
 
-// Unoptimised code keeps every variable in the frame, and the interpreter sees through that.
-TypeId AccessTypes::throughSlot(const Access& access, const Value& base, int64_t offset) {
-  Agreement answers(types_);
-  for (const StoreEvent& store : bodies_[access.function].trace.stores) {
-    if (store.value.id != base.id || base.id == kNoId || !store.base.isStackSlot()) continue;
-    answers.add(fieldOf(inFrame(access, store.base.low + store.offset), offset));
+// A value has the type of any variable that it is seen in: in a register at a call, or stored in
+// the frame.
+const std::multimap<ValueId, TypeId>& AccessTypes::pointersOf(FunctionId function) {
+  const auto [entry, added] = pointers_.try_emplace(function);
+  if (!added) return entry->second;
+  const Trace& trace = bodies_[function].trace;
+  std::set<std::pair<ValueId, TypeId>> seen;
+  std::multimap<Address, const Snapshot*> states;
+  for (const Snapshot& state : trace.callStates) {
+    if (trace.live(state)) states.emplace(state.at, &state);
   }
-  return answers.type();
+  std::multimap<int64_t, ValueId> stored;
+  for (const StoreEvent& store : trace.stores) {
+    if (store.base.isStackSlot()) stored.emplace(store.base.low + store.offset, store.value.id);
+  }
+  for (const VariableLocation& variable : variablesOf(function)) {
+    if (variable.type == kNoType || types_.pointee(variable.type) == kNoType) continue;
+    if (const std::optional<int64_t> offset = frameOffsetOf(code_.abi(), trace, variable)) {
+      for (const auto& [place, value] : llvm::make_range(stored.equal_range(*offset)))
+        seen.emplace(value, variable.type);
+    } else if (variable.kind == VariableLocation::InRegister &&
+               variable.dwarfRegister < code_.abi().registerCount) {
+      for (auto state = states.lower_bound(variable.begin);
+           state != states.end() && state->first < variable.end; ++state) {
+        seen.emplace(state->second->registers[variable.dwarfRegister].id, variable.type);
+      }
+    }
+  }
+  entry->second.insert(seen.begin(), seen.end());
+  return entry->second;
+}
+
+TypeId AccessTypes::throughVariable(const Access& access, const Value& base, int64_t offset) {
+  Agreement answers(types_);
+  for (const auto& [value, type] :
+       llvm::make_range(pointersOf(access.function).equal_range(base.id)))
+    answers.add(fieldOf(type, offset));
+  return base.id == kNoId ? kNoType : answers.type();
 }
 
 TypeId AccessTypes::fieldOf(TypeId pointer, int64_t offset) const {
@@ -120,7 +155,7 @@ TypeId AccessTypes::throughValue(const Access& access, const Value& base, int64_
   if (base.isConstant()) return ofGlobal(code_.addressOf(base.low + offset));
   if (base.isStackSlot()) return inFrame(access, base.low + offset);
   const TypeId type = throughDefinition(access, base, offset, depth);
-  return type != kNoType ? type : throughSlot(access, base, offset);
+  return type != kNoType ? type : throughVariable(access, base, offset);
 }
 
 TypeId AccessTypes::throughDefinition(const Access& access, const Value& base, int64_t offset,

@@ -27,7 +27,8 @@ class AccessTypes {
  private:
   const std::vector<VariableLocation>& variablesOf(FunctionId function);
   TypeId fieldOf(TypeId pointer, int64_t offset) const;
-  TypeId throughSlot(const Access& access, const Value& base, int64_t offset);
+  const std::multimap<ValueId, TypeId>& pointersOf(FunctionId function);
+  TypeId throughVariable(const Access& access, const Value& base, int64_t offset);
   TypeId throughDefinition(const Access& access, const Value& base, int64_t offset, int depth);
   TypeId inFrame(const Access& access, int64_t offset);
   TypeId throughRegister(const Access& access, Register name, Address at, int64_t offset);
@@ -38,6 +39,7 @@ class AccessTypes {
   const std::vector<Body>& bodies_;
   const DebugTypes& types_;
   std::map<FunctionId, std::vector<VariableLocation>> variables_;
+  std::map<FunctionId, std::multimap<ValueId, TypeId>> pointers_;
 };
 
 }  // namespace stackcheck

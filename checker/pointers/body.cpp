@@ -75,53 +75,13 @@ bool isIndexWithin(const Trace& trace, const Value& value, int depth) {
   }
 }
 
-// offset + factor * (the value named `root`, or any number if there is none).
-struct Linear {
-  int64_t offset = 0;
-  int64_t factor = 1;
-  ValueId root = kNoId;
-};
-
-Linear linearForm(const Trace& trace, const Value& value, int depth) {
-  if (value.isConstant())
-    return {std::abs(value.low) < kLargestIndex ? value.low : 0,
-            std::abs(value.low) < kLargestIndex ? 0 : 1};
-  const Definition* definition = depth < kMostDepth ? operationOf(trace, value) : nullptr;
-  const Linear whole = value.stride > 1 && !value.isStack() && std::abs(value.low) < kLargestIndex
-                           ? Linear{value.low, value.stride}
-                           : Linear{0, 1, value.id};
-  if (definition == nullptr) return whole;
-  const Linear a = linearForm(trace, definition->a, depth + 1);
-  Linear b = linearForm(trace, definition->b, depth + 1);
-  const auto scaled = [&](const Linear& form, int64_t by) {
-    const bool fits =
-        std::abs(form.factor * by) < kLargestIndex && std::abs(form.offset * by) < kLargestIndex;
-    return fits ? Linear{form.offset * by, form.factor * by, form.root} : whole;
-  };
-  switch (definition->op) {
-    case OpKind::ShiftLeft:
-      return b.factor == 0 && b.offset >= 0 && b.offset < 16 ? scaled(a, int64_t{1} << b.offset)
-                                                             : whole;
-    case OpKind::Multiply:
-      return b.factor == 0 ? scaled(a, b.offset) : a.factor == 0 ? scaled(b, a.offset) : whole;
-    case OpKind::Subtract:
-      b = {-b.offset, -b.factor, b.root};
-      [[fallthrough]];
-    case OpKind::Add:
-      if (a.factor == 0 || b.factor == 0 || (a.root == b.root && a.root != kNoId)) {
-        return {a.offset + b.offset, a.factor + b.factor, a.factor == 0 ? b.root : a.root};
-      }
-      return {a.offset + b.offset, std::gcd(a.factor, b.factor)};
-    default:
-      return whole;
-  }
-}
-
 bool isExact(const Value& value) { return value.isConstant() || value.isStackSlot(); }
 
 class InductionWalk {
  public:
-  explicit InductionWalk(const Trace& trace) : trace_(trace) {}
+  // With `trustsSlots`, a slot of the frame holds what the function last put there.
+  explicit InductionWalk(const Trace& trace, bool trustsSlots = false)
+      : trace_(trace), trustsSlots_(trustsSlots) {}
 
   // False if the merges are too tangled.
   bool walk(const Value& value, int64_t offset) {
@@ -130,6 +90,9 @@ class InductionWalk {
     const Definition* definition = trace_.definitionOf(value);
     if (definition != nullptr && definition->kind == Definition::Merge)
       return walkMerge(value.id, offset);
+    if (trustsSlots_ && !isExact(value) && definition != nullptr &&
+        definition->kind == Definition::Load && definition->remembers)
+      return walk(definition->b, offset);
     const bool adds = definition != nullptr && definition->kind == Definition::Operation &&
                       (definition->op == OpKind::Add || definition->op == OpKind::Subtract) &&
                       definition->b.isConstant() && std::abs(definition->b.low) < 256 &&
@@ -168,9 +131,67 @@ class InductionWalk {
 
  private:
   const Trace& trace_;
+  const bool trustsSlots_;
   llvm::SmallVector<std::pair<ValueId, int64_t>, 8> path_;
   int visits_ = 0;
 };
+
+// offset + factor * (the value named `root`, or any number if there is none).
+struct Linear {
+  int64_t offset = 0;
+  int64_t factor = 1;
+  ValueId root = kNoId;
+};
+
+// The interpreter loses the stride of an offset that is spilled around a call.
+std::optional<Linear> spilledCounter(const Trace& trace, const Value& value) {
+  constexpr int64_t kLeastStride = 4;
+  InductionWalk walk(trace, true);
+  if (!walk.walk(value, 0) || walk.starts.empty()) return std::nullopt;
+  Linear form{walk.starts[0].first.low + walk.starts[0].second, walk.loops.stride};
+  for (const auto& [start, offset] : walk.starts) {
+    if (!start.isConstant() || std::abs(start.low) >= kLargestIndex) return std::nullopt;
+    form.factor = std::gcd(form.factor, start.low + offset - form.offset);
+  }
+  return walk.loops.stride != 0 && form.factor % kLeastStride == 0 ? std::optional(form)
+                                                                   : std::nullopt;
+}
+
+Linear linearForm(const Trace& trace, const Value& value, int depth) {
+  if (value.isConstant())
+    return {std::abs(value.low) < kLargestIndex ? value.low : 0,
+            std::abs(value.low) < kLargestIndex ? 0 : 1};
+  const Definition* definition = depth < kMostDepth ? operationOf(trace, value) : nullptr;
+  const Linear whole = value.stride > 1 && !value.isStack() && std::abs(value.low) < kLargestIndex
+                           ? Linear{value.low, value.stride}
+                           : Linear{0, 1, value.id};
+  if (definition == nullptr)
+    return depth == 0 && value.stride == 1 ? spilledCounter(trace, value).value_or(whole) : whole;
+  const Linear a = linearForm(trace, definition->a, depth + 1);
+  Linear b = linearForm(trace, definition->b, depth + 1);
+  const auto scaled = [&](const Linear& form, int64_t by) {
+    const bool fits =
+        std::abs(form.factor * by) < kLargestIndex && std::abs(form.offset * by) < kLargestIndex;
+    return fits ? Linear{form.offset * by, form.factor * by, form.root} : whole;
+  };
+  switch (definition->op) {
+    case OpKind::ShiftLeft:
+      return b.factor == 0 && b.offset >= 0 && b.offset < 16 ? scaled(a, int64_t{1} << b.offset)
+                                                             : whole;
+    case OpKind::Multiply:
+      return b.factor == 0 ? scaled(a, b.offset) : a.factor == 0 ? scaled(b, a.offset) : whole;
+    case OpKind::Subtract:
+      b = {-b.offset, -b.factor, b.root};
+      [[fallthrough]];
+    case OpKind::Add:
+      if (a.factor == 0 || b.factor == 0 || (a.root == b.root && a.root != kNoId)) {
+        return {a.offset + b.offset, a.factor + b.factor, a.factor == 0 ? b.root : a.root};
+      }
+      return {a.offset + b.offset, std::gcd(a.factor, b.factor)};
+    default:
+      return whole;
+  }
+}
 
 // What a register that holds the frame's base points at, while the function's body runs.
 std::optional<int64_t> frameBase(const Trace& trace, unsigned name) {

@@ -44,7 +44,8 @@ void ProgramFlow::bindTarget(CallId call, const Location& target) {
   const bool blurred = !isWhole(target);
   if (target.kind == Pointee::Function) bind({call, pastStubs(target.id), blurred});
   if (target.kind == Pointee::Bundle) bind({call, bundleOf(target.id), blurred});
-  if ((target.kind == Pointee::Fixed || target.kind == Pointee::Outside) && !blurred)
+  if (!blurred && (target.kind == Pointee::Outside ||
+                   (target.kind == Pointee::Fixed && objects_.fixedCode(target.id))))
     bindOutside(call);
 }
 
@@ -130,6 +131,7 @@ bool ProgramFlow::bindSpecially(Binding binding) {
 
 // An allocator with hooks may pass its arguments on, so its code is followed as well.
 bool ProgramFlow::isReplacedByModel(FunctionId id) const {
+  if (callees_[id].model.kind == LibraryModel::Unwinds) return true;
   return callees_[id].model.kind != LibraryModel::None &&
          std::ranges::all_of(bodies_[id].trace.calls,
                              [](const CallEvent& call) { return call.callee || call.dead; });
@@ -287,7 +289,8 @@ void ProgramFlow::bindResult(Binding binding, Register name, NodeId to) {
       if (!call.block) call.block = objects_.addUnbounded();
       graph_.add(to, {.id = *call.block});
     }
-    if (model.kind != LibraryModel::Allocates && model.kind != LibraryModel::Inert) {
+    if (model.kind != LibraryModel::Allocates && model.kind != LibraryModel::Inert &&
+        model.kind != LibraryModel::Unwinds) {
       graph_.flow(argument(id, portOf(model.argument)), to);
     }
   });

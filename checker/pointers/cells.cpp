@@ -111,8 +111,12 @@ NodeId FlowGraph::seenAt(ObjectId id, const Shape& shape) {
         if (!shape.overlaps({*offset / word * word}) &&
             !shape.overlaps({(*offset + word - 1) / word * word}))
           continue;
-        for (const Location& location :
+        for (Location location :
              objects_.initially(static_cast<Address>(objects_[id].begin + *offset))) {
+          // An index that runs over a struct finds its numbers too.
+          const bool number =
+              location.kind == Pointee::Fixed && shape.stride != 0 && objects_[id].writable;
+          location.form = std::max(location.form, number ? Form::Blurred : Form::Whole);
           add(seen, location);
         }
       }

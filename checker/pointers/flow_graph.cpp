@@ -15,6 +15,7 @@ namespace {
 constexpr std::array<uint32_t, 3> kMostPlacesAtFirst{64, 12, 64};
 constexpr std::array<uint32_t, 3> kMostPlacesLater{8, 4, 32};
 constexpr size_t kFirstSteps = 20'000;
+
 constexpr uint32_t kMostPlacesInObject = 8;
 constexpr uint32_t kMostFunctions = 32;
 constexpr uint32_t kMostFixedAddresses = 4;

@@ -19,7 +19,14 @@ LibraryModel modelNamed(llvm::StringRef name) {
                  {Allocates})
           .Cases({"pvPortMalloc", "pvPortCalloc", "k_malloc", "k_calloc", "__rust_alloc"},
                  {Allocates})
-          .Cases({"_Znwj", "_Znwm", "_Znaj", "_Znam"}, {Allocates})
+          .Cases({"_Znwj", "_Znwm", "_Znaj", "_Znam", "__cxa_allocate_exception"}, {Allocates})
+          .Cases({"__cxa_end_cleanup", "__cxa_call_unexpected", "__cxa_type_match",
+                  "__gxx_personality_v0", "__gcc_personality_v0"},
+                 {Unwinds})
+          .StartsWith("_Unwind_", {Unwinds})
+          .StartsWithLower("__gnu_unwind_", {Unwinds})
+          .StartsWith("__aeabi_unwind_", {Unwinds})
+          .StartsWith("unwind_phase2", {Unwinds})
           .Case("realloc", {Reallocates, 0})
           .Case("_realloc_r", {Reallocates, 1})
           .Cases({"memcpy", "memmove", "__memcpy_chk", "__memmove_chk"}, {Copies})
@@ -28,13 +35,14 @@ LibraryModel modelNamed(llvm::StringRef name) {
           .Cases({"memset", "__memset_chk"}, {ReturnsFirst})
           .StartsWith("__aeabi_memset", {ReturnsFirst})
           .StartsWith("__aeabi_memclr", {ReturnsFirst})
-          .Cases(
-              {"free", "_free_r", "vPortFree", "k_free", "_ZdlPv", "_ZdlPvj", "_ZdlPvm", "_ZdaPv"},
-              {Inert})
+          .Cases({"free", "_free_r", "vPortFree", "k_free", "_ZdlPv", "_ZdlPvj", "_ZdlPvm",
+                  "_ZdaPv", "_ZdaPvj", "_ZdaPvm", "__cxa_free_exception"},
+                 {Inert})
           .Cases({"strlen", "strnlen", "strcmp", "strncmp", "memcmp", "strspn", "strcspn"}, {Inert})
           .Default({});
-  return original == name || model.kind == Allocates || model.kind == Inert ? model
-                                                                            : LibraryModel{};
+  return original == name || model.kind == Allocates || model.kind == Inert || model.kind == Unwinds
+             ? model
+             : LibraryModel{};
 }
 
 }  // namespace

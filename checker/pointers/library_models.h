@@ -14,6 +14,7 @@ struct LibraryModel {
     Copies,       // to argument 0, from argument 1, as many bytes as argument 2 says
     ReturnsFirst,
     Inert,
+    Unwinds,  // part of the unwinder, which reads every register and frame only to put it back
   };
   Kind kind = None;
   unsigned argument = 0;

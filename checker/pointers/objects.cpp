@@ -165,6 +165,18 @@ std::optional<Address> Objects::fixedAddress(uint32_t id) const {
   return id > kAnyDevice ? std::optional(fixedAddresses_[id]) : std::nullopt;
 }
 
+std::optional<Address> Objects::fixedCode(uint32_t id) const {
+  const std::optional<Address> address = fixedAddress(id);
+  const bool aligned =
+      address && (image_.target.cortexM
+                      ? *address % 2 != 0
+                      : code_.withoutMode(*address) % (code_.abi().hasThumbBit && *address % 2 == 0
+                                                           ? 4
+                                                           : code_.abi().codeAlignment) ==
+                            0);
+  return aligned ? address : std::nullopt;
+}
+
 bool Objects::isDevice(uint32_t fixedId) const { return fixedId == kAnyDevice; }
 
 bool Objects::isMetadata(ObjectId id) const {

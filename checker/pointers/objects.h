@@ -54,6 +54,8 @@ class Objects {
   // The words that initially() found the function in, or a fixed address for kNoFunction.
   const std::set<Address>& wordsHolding(FunctionId function) { return holders_[function]; }
   std::optional<Address> fixedAddress(uint32_t id) const;
+  // The same, if a call could go there.
+  std::optional<Address> fixedCode(uint32_t id) const;
   bool isDevice(uint32_t fixedId) const;
   bool isMetadata(ObjectId id) const;
   bool isVectorTable(ObjectId id) const;

@@ -15,6 +15,7 @@ ProgramFlow::ProgramFlow(const CodeMap& code, const Program& program, const Debu
       hints_(hints),
       bodies_(readBodies(code, program.functions)),
       objects_(code, program, open),
+      vtables_(code, program, types),
       graph_(objects_, abi_.wordSize,
              [this](ObjectId id) { graph_.defer([this, id] { exposeSlots(id); }); }),
       locals_(program.functions.size()),
@@ -144,7 +145,8 @@ void ProgramFlow::admitUnseenCallers(const std::vector<FunctionId>& functions) {
     if ((named && addresses.empty()) || std::ranges::binary_search(givenAway, function)) {
       const bool numbers = types_.takesOnlyNumbers(program_.functions[function].address);
       graph_.add(arguments, {.kind = Pointee::Outside, .id = numbers ? kLikelyNumber : 0});
-    } else if (addresses.empty() && !inTables.contains(function)) {
+    } else if (addresses.empty() && !inTables.contains(function) &&
+               vtables_.slotsOf(function) == nullptr) {
       graph_.add(arguments, {.kind = Pointee::Unknown});
     }
     admitStrangers(function, {arguments});

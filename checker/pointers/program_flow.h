@@ -7,6 +7,7 @@
 #include "checker/pointers/flow_graph.h"
 #include "checker/pointers/library_models.h"
 #include "checker/pointers/resolve.h"
+#include "checker/pointers/vtables.h"
 
 namespace stackcheck {
 
@@ -35,6 +36,7 @@ class ProgramFlow {
   }
   const std::vector<Site>& sites() const { return sites_; }
   const std::vector<Body>& bodies() const { return bodies_; }
+  const Vtables& vtables() const { return vtables_; }
   FlowGraph& graph() { return graph_; }
   Objects& objects() { return objects_; }
   // The load whose result a node is, if any.
@@ -209,6 +211,7 @@ class ProgramFlow {
   const PointerHints& hints_;
   std::vector<Body> bodies_;
   Objects objects_;
+  Vtables vtables_;
   FlowGraph graph_;
   std::vector<Locals> locals_;
   std::deque<Call> calls_;

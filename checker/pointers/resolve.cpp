@@ -59,11 +59,8 @@ class Resolver {
       flow_.emplace(code_, program_, types_, hints_, open_);
       vague_.emplace(code_, program_, types_, *flow_);
     }
-    if (flow_ && flow_->solve([&] { return vague_->bindMore(); })) {
-      resolveByFlow();
-    } else if (!open_ && !hasImports_) {
-      resolveByAddressTaken();
-    }
+    if (flow_ && flow_->solve([&] { return vague_->bindMore(); })) resolveByFlow();
+    if (!open_ && !hasImports_) resolveByAddressTaken();
     return std::move(missing_);
   }
 
@@ -82,6 +79,7 @@ class Resolver {
       const Function& function = program_.functions[site.function];
       Reach& reach = reaches[site.function][body.trace.calls[site.call].at];
       reach.sites.push_back(index);
+      followed_.emplace(site.function, body.trace.calls[site.call].at);
       if (table.pointer) reach.method = std::max(reach.method, Method::Flow);
       if (table.unknown) reach.problem = "calls an address that it computes";
       // Nothing flows into a function that nothing calls.
@@ -96,11 +94,14 @@ class Resolver {
           "stored as a pointer.");
   }
 
+  // For the calls that the flow has said nothing of.
   void resolveByAddressTaken() {
     for (FunctionId id = 0; id < program_.functions.size(); ++id) {
       std::map<Address, Reach> sites;
       for (const CallSite& call : program_.functions[id].calls) {
-        if (call.indirect() && call.targets == kNoTargetSet) widen(sites[call.address]);
+        if (call.indirect() && call.targets == kNoTargetSet &&
+            !followed_.contains({id, call.address}))
+          widen(sites[call.address]);
       }
       settle(id, sites);
     }
@@ -134,7 +135,7 @@ class Resolver {
     } else if (const FunctionId id = program_.functionAt(code_.withoutMode(*fixed));
                id != kNoFunction) {
       key.functions.push_back(id);
-    } else if (!code_.image().target.cortexM || *fixed % 2 != 0) {
+    } else if (objects.fixedCode(target.id)) {
       missing_.push_back(*fixed);
     }
   }
@@ -247,6 +248,7 @@ class Resolver {
   std::optional<ProgramFlow> flow_;
   std::optional<VagueCalls> vague_;
   std::map<SetKey, TargetSetId> sets_;
+  std::set<std::pair<FunctionId, Address>> followed_;
   std::vector<Address> missing_;
 };
 

@@ -33,8 +33,7 @@ bool overlap(const Signatures& some, const Signatures& others) {
 
 TypeFilter::TypeFilter(const CodeMap& code, const Program& program, const DebugTypes& types,
                        ProgramFlow& flow)
-    : code_(code),
-      program_(program),
+    : program_(program),
       types_(types),
       flow_(flow),
       graph_(flow.graph()),
@@ -74,10 +73,9 @@ void TypeFilter::readStores() {
 
 void TypeFilter::noteStored(FunctionId function, TypeId type) {
   // Where code starts at address 0, line numbers and sizes often equal the address of a function.
-  constexpr Address kLargestCount = 0xffff;
-  const bool holdsIt =
-      types_.holdsAddress(type) || !types_.signatures(type).empty() ||
-      (types_.bytesOf(type) == wordSize_ && program_.functions[function].address > kLargestCount);
+  const bool holdsIt = types_.holdsAddress(type) || !types_.signatures(type).empty() ||
+                       (types_.bytesOf(type) == wordSize_ &&
+                        program_.functions[function].address > kLargestImmediate);
   if (holdsIt) storedAs_[function].merge(signaturesOf(type));
 }
 
@@ -152,18 +150,13 @@ Signatures TypeFilter::signaturesAt(NodeId node, bool everyLoad) {
   return signatures;
 }
 
-const Signatures* TypeFilter::slotsOf(FunctionId function) {
-  if (!vtables_) vtables_.emplace(code_, program_, types_);
-  return vtables_->slotsOf(function);
-}
-
 bool TypeFilter::admits(const Signatures& signatures, FunctionId function) {
-  if (const Signatures* slots = slotsOf(function)) {
+  if (const Signatures* slots = flow_.vtables().slotsOf(function)) {
     if (overlap(*slots, signatures)) return true;
     const bool onlyVirtual =
         !stored_.contains(function) &&
         std::ranges::all_of(flow_.objects().wordsHolding(function),
-                            [&](Address word) { return vtables_->contains(word); });
+                            [&](Address word) { return flow_.vtables().contains(word); });
     if (onlyVirtual) return false;
   }
   if (signatures.contains(kAnySignature)) return true;

@@ -10,7 +10,6 @@
 
 #include "checker/pointers/access_types.h"
 #include "checker/pointers/program_flow.h"
-#include "checker/pointers/vtables.h"
 
 namespace stackcheck {
 
@@ -38,20 +37,19 @@ class TypeFilter {
 
   Origins originsOf(NodeId node, bool everyLoad);
   bool addLoad(const Access& load, Origins& origins);
-  const Signatures* slotsOf(FunctionId function);
+
   Signatures signaturesOf(TypeId type) const;
   TypeId typeOf(const Access& access);
   void noteStored(FunctionId function, TypeId type);
   void noteForeign(TypeId type, int depth);
 
-  const CodeMap& code_;
   const Program& program_;
   const DebugTypes& types_;
   ProgramFlow& flow_;
   const FlowGraph& graph_;
   const unsigned wordSize_;
   AccessTypes accesses_;
-  std::optional<Vtables> vtables_;
+
   // Those whose address the code puts in memory.
   std::set<FunctionId> stored_;
   FlatMap<TypeId> accessTypes_;

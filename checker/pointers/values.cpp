@@ -214,8 +214,13 @@ Term ProgramFlow::numberTerm(const Step& step, bool used) {
   const Step rest{0, step.stride, step.down, step.backward};
   const Address address = code_.addressOf(step.offset);
   Locations moved;
-  for (const Location& location : objects_.locate(address, used))
-    objects_.advance(location, rest, moved);
+  for (const Location& location : objects_.locate(address, used)) {
+    // The interpreter can tell a small number from an address on Arm.
+    const bool number = location.kind == Pointee::Function && abi_.hasThumbBit &&
+                        address <= kLargestImmediate &&
+                        !program_.functions[location.id].addressTaken;
+    if (!number) objects_.advance(location, rest, moved);
+  }
   if (step.stride >= abi_.wordSize) {
     // An address in the last element of one object is more likely array[-1] of the next.
     for (const ObjectId next : objects_.following(address, step.stride)) {
