@@ -1,5 +1,7 @@
 #include "checker/frames/executor.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <bit>
 
 namespace stackcheck {
@@ -206,8 +208,10 @@ Value Executor::calculate(const Op& op, ValueId id) {
   const Value b = operandB(op);
   const bool adds = op.kind == OpKind::Add || op.kind == OpKind::Subtract;
   // A move by another name.
-  if ((adds || op.kind == OpKind::Or || op.kind == OpKind::Xor) && b.isConstant() && b.low == 0 &&
-      op.size >= abi_.wordSize) {
+  const bool keepsAtZero =
+      adds ||
+      llvm::is_contained({OpKind::Or, OpKind::Xor, OpKind::ShiftLeft, OpKind::ShiftRight}, op.kind);
+  if (keepsAtZero && b.isConstant() && b.low == 0 && op.size >= abi_.wordSize) {
     return a;
   }
   if (a.isStack() || b.isStack() || op.kind == OpKind::ShiftLeft) {

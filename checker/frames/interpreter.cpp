@@ -70,8 +70,9 @@ const Trace& Interpreter::interpret(const Routine& routine, bool detailed,
     listing_.startFunction(routine.entry);
     attempt(plain);
   }
-  if (!isConfused() && hasCause({CauseKind::Dynamic}) && callsSnippet()) {
-    // An optimiser may have moved the calculation of a size into a function.
+  if (hasCause({CauseKind::Dynamic, CauseKind::Jump}) && callsSnippet()) {
+    // An optimiser may have moved the calculation of a size into a function, or kept the return
+    // address in a register that one spares.
     attempt({.absorbsSnippets = true, .trapsThrow = plain.trapsThrow});
     if (isConfused() || hasCause({CauseKind::Dynamic})) attempt(plain);
   }

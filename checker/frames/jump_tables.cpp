@@ -152,4 +152,27 @@ bool acceptTable(const JumpQuery& query, std::span<const Candidate> entries, boo
   return TableReader(query, entries, tables).read(endless, tables, result);
 }
 
+bool acceptUnrolledLoop(const JumpQuery& query, std::span<const Candidate> steps,
+                        TableLayout& tables, JumpTargets& result) {
+  constexpr int64_t kShortestStep = 4;
+  const auto pointerOf = [&](const Candidate& each) {
+    return query.code.addressOf(each.number) | query.mode;
+  };
+  const bool even = steps.size() > 2 && steps[1].number - steps[0].number >= kShortestStep &&
+                    steps[2].number - steps[1].number == steps[1].number - steps[0].number;
+  if (!even || result.pointer || !query.code.abi().hasThumbBit ||
+      !query.isLabel(pointerOf(steps[0])))
+    return result.unknown = true;
+  const Address end = query.code.extentAt(query.code.withoutMode(pointerOf(steps[0]))).end;
+  for (const Candidate& each : steps) {
+    if (pointerOf(each) >= end) {
+      tables.guessed.push_back({});
+      return true;
+    }
+    if (query.isLabel(pointerOf(each))) result.labels.push_back(pointerOf(each));
+  }
+  result.unknown = true;
+  return false;
+}
+
 }  // namespace stackcheck

@@ -21,4 +21,8 @@ struct Candidate {
 bool acceptTable(const JumpQuery& query, std::span<const Candidate> entries, bool endless,
                  TableLayout& tables, JumpTargets& result);
 
+// The same for a jump to an address plus a multiple of an unknown number, as into an unrolled loop.
+bool acceptUnrolledLoop(const JumpQuery& query, std::span<const Candidate> steps,
+                        TableLayout& tables, JumpTargets& result);
+
 }  // namespace stackcheck

@@ -23,6 +23,7 @@ struct Candidates {
   bool returns = false;
   bool pointer = false;
   bool sum = false;
+  bool scrambled = false;
   bool failed = false;
   // The list merely counts up from zero for an index of which nothing is known.
   bool endless = false;
@@ -37,6 +38,7 @@ struct Candidates {
     returns |= other.returns;
     pointer |= other.pointer;
     sum |= other.sum;
+    scrambled |= other.scrambled;
     failed |= other.failed || list.size() > kMostCandidates;
     endless |= other.endless;
     doubtful |= other.doubtful;
@@ -233,6 +235,19 @@ class Evaluator {
     return result;
   }
 
+  // Some bytes that were loaded one by one, and shifted to their places.
+  bool isPiece(const Value& value, int depth = 0) const {
+    constexpr int kDeepestPiece = 8;
+    const Definition* made =
+        value.stride != 0 && depth < kDeepestPiece ? query_.trace.definitionOf(value) : nullptr;
+    if (made == nullptr || made->kind != Definition::Operation)
+      return made != nullptr && made->kind == Definition::Load && made->size < 4;
+    if (made->op == OpKind::ShiftLeft)
+      return made->b.isConstant() && made->b.low % 8 == 0 && isPiece(made->a, depth + 1);
+    return (made->op == OpKind::Add || made->op == OpKind::Or) && isPiece(made->a, depth + 1) &&
+           isPiece(made->b, depth + 1);
+  }
+
   Candidates operate(const Definition& definition) {
     if (definition.op == OpKind::Select) {
       Candidates result = alternative(definition.a);
@@ -240,11 +255,13 @@ class Evaluator {
       return result;
     }
     // C libraries scramble the pointers that they store, and a packed one is loaded in pieces.
-    const bool joins = definition.op == OpKind::Or && arithmetic_ == 0;
-    if (definition.op == OpKind::Mix ||
-        ((definition.op == OpKind::Xor || joins) && !definition.b.isConstant())) {
-      return {.pointer = true};
-    }
+    const bool mixes =
+        definition.op == OpKind::Xor ||
+        (arithmetic_ == 0 && (definition.op == OpKind::Or || definition.op == OpKind::ShiftLeft));
+    const bool joins = arithmetic_ == 0 && definition.op == OpKind::Add && isPiece(definition.a) &&
+                       isPiece(definition.b);
+    if (definition.op == OpKind::Mix || joins || (mixes && !definition.b.isConstant()))
+      return {.pointer = true, .scrambled = true};
     // Setting or clearing a mode bit leaves a pointer one.
     const bool setsBits =
         definition.op == OpKind::Or || definition.op == OpKind::And || definition.op == OpKind::Add;
@@ -350,8 +367,13 @@ JumpTargets accept(const JumpQuery& query, const Candidates& candidates, bool en
   JumpTargets result{.returns = candidates.returns,
                      .pointer = candidates.pointer,
                      .sum = candidates.sum,
-                     .unknown = candidates.failed || candidates.endless};
+                     .scrambled = candidates.scrambled,
+                     .unknown = candidates.failed};
   if (result.unknown) return result;
+  if (candidates.endless) {
+    allEnd = acceptUnrolledLoop(query, candidates.list, tables, result);
+    return result;
+  }
   std::map<Address, std::vector<Candidate>> byTable;
   for (const Candidate& each : candidates.list) byTable[each.table].push_back(each);
   for (auto& [table, entries] : byTable) {
@@ -380,7 +402,9 @@ JumpTargets findJumpTargets(const JumpQuery& query, const Value& target, TableLa
     tables.work += evaluator.work();
     bool allEnd = true;
     JumpTargets result = accept(query, candidates, evaluator.readEndlessTable(), tables, allEnd);
-    if (allEnd || !evaluator.readEndlessTable() || count == kMostUncheckedEntries) return result;
+    if (allEnd || !(evaluator.readEndlessTable() || candidates.endless) ||
+        count == kMostUncheckedEntries)
+      return result;
   }
 }
 

@@ -19,6 +19,8 @@ struct JumpTargets {
   bool pointer = false;
   // That pointer is a base plus an offset, as a loader computes it.
   bool sum = false;
+  // That pointer is put together from pieces, or decoded.
+  bool scrambled = false;
   // It is the result of arithmetic that can't be followed.
   bool unknown = false;
 

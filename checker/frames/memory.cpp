@@ -104,9 +104,11 @@ void Executor::store(const Op& op) {
   const Value value = op.b == kNoRegister ? Value::unknown() : read(op.b);
   path_.comparedLoad.reset();
   noteConstant(value);
-  if ((op.flags & Op::kSave) == 0) escape(value);
-  if (detailed_)
-    trace_.stores.push_back({site_, base, op.immediate, value, op.size, op.a, op.flags});
+  // The link register also serves as an ordinary one.
+  const bool saves = (op.flags & Op::kSave) != 0 && returnAddress().id == returnId_;
+  if (!saves) escape(value);
+  const auto flags = static_cast<uint8_t>(saves ? op.flags : op.flags & ~Op::kSave);
+  if (detailed_) trace_.stores.push_back({site_, base, op.immediate, value, op.size, op.a, flags});
 
   if ((op.flags & Op::kRepeated) != 0) return storeAnywhere(base, op.immediate, kAllocationGap);
   if (!base.isStackSlot()) {

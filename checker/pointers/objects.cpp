@@ -206,8 +206,10 @@ bool Objects::isVariable(Address address) const {
 }
 
 Locations Objects::locate(Address address, bool used) {
-  const int64_t number =
-      asSigned(Range::of(static_cast<int64_t>(address)), code_.abi().wordSize).low;
+  // A negative int is a number on a 64-bit machine too.
+  const int64_t number = asSigned(Range::of(static_cast<int64_t>(address)),
+                                  address <= UINT32_MAX && !used ? 4 : code_.abi().wordSize)
+                             .low;
   if (const Routine* routine =
           address != 0 && code_.nearCode(address) ? code_.routineAt(address) : nullptr) {
     const FunctionId function = program_.functionAt(code_.withoutMode(address));
@@ -348,6 +350,7 @@ std::vector<int32_t> Objects::initialWords(ObjectId id) const {
   const uint8_t* bytes = image_.bytesFrom(begin).data();
   const int64_t size =
       std::min({object.size, kLargestObject, static_cast<int64_t>(image_.bytesFrom(begin).size())});
+  int64_t packedEnd = 0;
   for (int32_t offset = 0; offset + int64_t{wordSize} <= size; ++offset) {
     Address value = 0;
     std::memcpy(&value, bytes + offset, wordSize);
@@ -358,7 +361,13 @@ std::vector<int32_t> Objects::initialWords(ObjectId id) const {
                 : value >= kLowestPointer && image_.sectionAt(value) != nullptr &&
                       !code_.symbolsAt(code_.routineAt(value) ? code_.withoutMode(value) : value)
                            .empty()) {
-      offsets.push_back(offset);
+      // The words that a packed pointer lies across are no pointers.
+      if (!aligned && !offsets.empty() && offsets.back() + int64_t{wordSize} > offset &&
+          image_.sectionAt(image_.read(begin + offsets.back(), wordSize).value_or(0)) == nullptr)
+        offsets.pop_back();
+      if (!aligned) packedEnd = offset + wordSize;
+      if (!aligned || offset >= packedEnd || image_.sectionAt(value) != nullptr)
+        offsets.push_back(offset);
     }
   }
   return offsets;

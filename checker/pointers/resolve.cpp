@@ -81,7 +81,11 @@ class Resolver {
       reach.sites.push_back(index);
       followed_.emplace(site.function, body.trace.calls[site.call].at);
       if (table.pointer) reach.method = std::max(reach.method, Method::Flow);
-      if (table.unknown) reach.problem = "calls an address that it computes";
+      const bool unexplained =
+          table.scrambled && !flow_->graph().drawsOnPool(site.targets) &&
+          std::ranges::none_of(flow_->graph().locationsOf(site.targets), isCallable);
+      if (table.unknown || table.sum || unexplained)
+        reach.problem = "calls an address that it computes";
       // Nothing flows into a function that nothing calls.
       const bool dead = !called[site.function] && !function.addressTaken && !isEntry(site.function);
       if (dead && flow_->graph().locationsOf(site.targets).empty()) widen(reach);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/pointers/choices.h"
 #include "checker/pointers/program_flow.h"
 
 namespace stackcheck {
@@ -80,8 +81,20 @@ ProgramFlow::Expression ProgramFlow::define(FunctionId function, ValueId id, int
   switch (definition.kind) {
     case Definition::Opaque:
       return {Expression::Node, token(Pointee::Device)};
-    case Definition::Operation:
-      return operation(function, definition, depth);
+    case Definition::Operation: {
+      Expression result = operation(function, definition, depth);
+      // An index that is chosen may lead from the start of a frame or a section to any of its
+      // objects.
+      const bool inFrame = definition.op == OpKind::Add && definition.a.isStackSlot();
+      for (const int64_t choice :
+           inFrame ? choicesOf(trace, definition.b) : choicesOf(trace, definition)) {
+        const Expression chosen =
+            inFrame ? Expression{Expression::Frame, {.step = {definition.a.low + choice}}}
+                    : Expression{Expression::Number, {.step = {choice}}};
+        result = either(function, result, chosen);
+      }
+      return result;
+    }
     case Definition::Load:
       return later(
           [this, function, &definition](NodeId node) { loadValue(function, definition, node); });

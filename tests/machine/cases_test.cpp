@@ -11,6 +11,11 @@ namespace {
 
 using llvm::StringRef;
 
+constexpr const char* kVariables =
+    "BARE='-w -ffreestanding -fno-stack-protector -nostdlib -static -Wl,-e,start -o case.elf'; "
+    "RUNTIME=\"-x c $TESTDATA/machine/programs/memory.c -x none $($GCC "
+    "-print-libgcc-file-name)\"; ";
+
 struct Case {
   std::string title;
   std::string cores;
@@ -61,7 +66,7 @@ class CaseTest : public testing::Test {
   void TestBody() override {
     workspace_.write("case", case_.source);
     workspace_.mustRun("GCC='" + core_.gcc + "' CLANG='" + core_.clang + " -fuse-ld=lld'; " +
-                       build_);
+                       kVariables + build_);
     report_ = check(workspace_, case_.inputs + " --entry " + case_.entry);
     SCOPED_TRACE(build_ + "\ncauses: " + llvm::join(report_.causes(), ", "));
     for (const StringRef expectation : llvm::split(case_.expectations, ' ')) verify(expectation);

@@ -88,7 +88,8 @@ class Survey {
     const std::optional<int64_t> bound = report.function("start").bound;
     if (!bound) {
       ++unknown;
-      return "no bound: " + llvm::join(report.causes(), ", ");
+      // With pointers, it counts against the share that is close.
+      return withPointers_ ? "" : "no bound: " + llvm::join(report.causes(), ", ");
     }
     low += *bound < trace.depth;
     equal += *bound == trace.depth;
