@@ -213,7 +213,7 @@ bool Interpreter::recordCall(CallEvent call, const Summary& callee, Bytes pushed
   call.depth = place.depth;
   call.onNewStack = place.region != Region::Own;
   const auto index = static_cast<uint32_t>(trace_.calls.size());
-  trace_.calls.push_back(std::move(call));
+  trace_.calls.push_back(call);
   if (detailed_) trace_.callStates.push_back(executor_.snapshot(top));
 
   std::vector<ValueId>& ids = blocks_[block_].callIds;
@@ -231,7 +231,7 @@ void Interpreter::callThenResume(CallEvent call, const Summary& callee) {
   const Value back = executor_.returnAddress();
   const bool ownStack = StackPlace::at(executor_.stackPointer().low).region == Region::Own;
   call.tail = !back.isConstant();
-  if (!recordCall(std::move(call), callee, 0)) return;
+  if (!recordCall(call, callee, 0)) return;
   if (back.isConstant() && back.low != 0) {
     if (const LandingPad* pad = landingPadAt(code_.withoutMode(code_.addressOf(back.low)) - 1))
       reachLandingPad(*pad);

@@ -15,7 +15,7 @@ using RegisterSet = uint32_t;
 struct Abi {
   unsigned wordSize = 0;
   // General registers are numbered below this.
-  unsigned registerCount = 0;
+  Register registerCount = 0;
   Register stackPointer = kNoRegister;
   // kNoRegister where a call pushes the return address.
   Register linkRegister = kNoRegister;

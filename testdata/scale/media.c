@@ -27,7 +27,8 @@ int main(void) {
   int width, height, channels;
   float size;
   if (scanf("%f", &size) != 1) return 1;
-  unsigned char* pixels = stbi_load_from_callbacks(&callbacks, stdin, &width, &height, &channels, 1);
+  unsigned char* pixels =
+      stbi_load_from_callbacks(&callbacks, stdin, &width, &height, &channels, 1);
   stbir_resize_uint8(pixels, width, height, 0, small, 32, 32, 0, 1);
   stbtt_BakeFontBitmap(font, 0, size, small, 32, 32, 'a', 26, letters);
   printf("%d by %d at %g\n", width, height, size);
