@@ -153,6 +153,7 @@ class Rounds {
 
   Outcome interpret(const Routine& routine, Interpreter& interpreter) {
     const Trace& trace = interpreter.interpret(routine);
+
     Findings& findings = findings_[routine.index] = keep(interpreter, trace);
     findings.code = interpreter.ranCode();
     if (routine.size == 0) {

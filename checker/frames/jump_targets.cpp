@@ -291,10 +291,10 @@ class Evaluator {
         a.list.size() * b.list.size() > kMostCandidates) {
       return {.failed = true};
     }
-    // An unknown number plus a small constant is just as unknown, and still counts from zero.
+    // An unknown number plus a constant that is no address is just as unknown, and still counts
+    // from zero.
     if (adds && a.endless && b.list.size() == 1 &&
-        b.list[0].number < static_cast<int64_t>(kLowestTable) &&
-        b.list[0].number > -static_cast<int64_t>(kLowestTable)) {
+        (!holdsTable(b) || (definition.size < wordSize_ && query_.code.image().pointerWords))) {
       if (a.pointer) return {.pointer = true};
       if (a.list.size() > 1 && a.list[0].number == 0 && a.list[1].number == 1) return a;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "checker/model/units.h"
@@ -37,7 +38,7 @@ class DebugTypes {
 
   virtual ~DebugTypes() = default;
   // Of the function that starts there, with its blocks and the functions inlined into it.
-  virtual std::vector<VariableLocation> variables(Address) const { return {}; }
+  virtual std::span<const VariableLocation> variables(Address) const { return {}; }
   virtual TypeId returnType(Address) const { return kNoType; }
   // The variable with static storage that holds this address.
   virtual Global globalAt(Address) const { return {}; }

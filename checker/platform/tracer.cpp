@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <ranges>
+
 #include "checker/platform/call_graph.h"
 
 namespace stackcheck {
@@ -9,7 +11,7 @@ namespace {
 
 // Past either, values stay unknown.
 constexpr size_t kMostWrappers = 8;
-constexpr size_t kMostInterpretations = 20'000;
+constexpr size_t kMostHops = 4'000;
 
 std::vector<CallFacts> statesAt(const FunctionFacts& facts, Address address) {
   std::vector<CallFacts> states;
@@ -50,6 +52,16 @@ const FunctionFacts& Tracer::factsIn(FunctionId function) {
   return found->second;
 }
 
+const FunctionFacts& Tracer::factsGiven(FunctionId function,
+                                        std::span<const KnownValue> arguments) {
+  const auto constants =
+      arguments | std::views::transform(constantOf) | std::ranges::to<std::vector>();
+  const auto [found, added] = factsGiven_.try_emplace({function, constants});
+  if (added)
+    found->second = factsOf(*evidence_.code, program_.functions[function].address, arguments);
+  return found->second;
+}
+
 void Tracer::descend(std::span<const Site> sites, const FunctionFacts& facts, const Route& above,
                      std::vector<Route>& routes) {
   std::vector<CallFacts> states = statesAt(facts, sites[0].address);
@@ -64,12 +76,11 @@ void Tracer::descend(std::span<const Site> sites, const FunctionFacts& facts, co
     }
     const FunctionId callee = sites[1].function;
     const std::vector<KnownValue>& arguments = route.back().facts.arguments;
-    if (++work_ > kMostInterpretations) {
+    if (++work_ > kMostHops) {
       descend(sites.subspan(1), {}, {}, routes);
       continue;
     }
-    descend(sites.subspan(1),
-            factsOf(*evidence_.code, program_.functions[callee].address, arguments), route, routes);
+    descend(sites.subspan(1), factsGiven(callee, arguments), route, routes);
   }
 }
 
@@ -93,7 +104,7 @@ std::vector<Route> Tracer::climb(const std::vector<Site>& sites, const Ignorance
   descend(sites, factsIn(outermost), {}, routes);
   unsigned worst = 0;
   for (const Route& route : routes) worst = std::max(worst, ignorance(route));
-  if (worst == 0 || sites.size() > kMostWrappers || work_ > kMostInterpretations) return routes;
+  if (worst == 0 || sites.size() > kMostWrappers || work_ > kMostHops) return routes;
 
   std::vector<Route> longer;
   for (const Site& caller : callers_[outermost]) {

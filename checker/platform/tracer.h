@@ -40,6 +40,7 @@ class Tracer {
   const FunctionFacts& factsIn(FunctionId function);
 
  private:
+  const FunctionFacts& factsGiven(FunctionId function, std::span<const KnownValue> arguments);
   void descend(std::span<const Site> sites, const FunctionFacts& facts, const Route& above,
                std::vector<Route>& routes);
   std::vector<Route> climb(const std::vector<Site>& sites, const Ignorance& ignorance);
@@ -49,6 +50,8 @@ class Tracer {
   const Program& program_;
   std::vector<std::vector<Site>> callers_;
   std::map<FunctionId, FunctionFacts> facts_;
+  // By function, and the arguments that are constants.
+  std::map<std::pair<FunctionId, std::vector<std::optional<uint64_t>>>, FunctionFacts> factsGiven_;
   size_t work_ = 0;
 };
 

@@ -32,10 +32,8 @@ bool holdsAt(const VariableLocation& variable, Address at) {
 
 }  // namespace
 
-const std::vector<VariableLocation>& AccessTypes::variablesOf(FunctionId function) {
-  const auto [entry, added] = variables_.try_emplace(function);
-  if (added) entry->second = types_.variables(program_.functions[function].address);
-  return entry->second;
+std::span<const VariableLocation> AccessTypes::variablesOf(FunctionId function) const {
+  return types_.variables(program_.functions[function].address);
 }
 
 TypeId AccessTypes::ofGlobal(Address address) const {

@@ -25,7 +25,7 @@ class AccessTypes {
   TypeId ofGlobal(Address address) const;
 
  private:
-  const std::vector<VariableLocation>& variablesOf(FunctionId function);
+  std::span<const VariableLocation> variablesOf(FunctionId function) const;
   TypeId fieldOf(TypeId pointer, int64_t offset) const;
   const std::multimap<ValueId, TypeId>& pointersOf(FunctionId function);
   TypeId throughVariable(const Access& access, const Value& base, int64_t offset);
@@ -38,7 +38,7 @@ class AccessTypes {
   const Program& program_;
   const std::vector<Body>& bodies_;
   const DebugTypes& types_;
-  std::map<FunctionId, std::vector<VariableLocation>> variables_;
+
   std::map<FunctionId, std::multimap<ValueId, TypeId>> pointers_;
 };
 

@@ -208,6 +208,12 @@ std::optional<int64_t> frameBase(const Trace& trace, unsigned name) {
 
 }  // namespace
 
+uint64_t codeBytes(const Image& image) {
+  uint64_t bytes = 0;
+  for (const Section& section : image.sections) bytes += section.executable ? section.size : 0;
+  return bytes;
+}
+
 std::vector<Body> readBodies(const CodeMap& code, std::span<const Function> functions) {
   std::vector<Body> bodies(functions.size());
   parallelFor(functions.size(), [&](size_t index, unsigned worker) {
@@ -229,7 +235,7 @@ std::optional<int64_t> frameOffsetOf(const Abi& abi, const Trace& trace,
 }
 
 std::vector<int64_t> variableStarts(const Abi& abi, const Trace& trace,
-                                    const std::vector<VariableLocation>& variables) {
+                                    std::span<const VariableLocation> variables) {
   std::vector<std::pair<int64_t, int64_t>> extents;
   for (const VariableLocation& variable : variables) {
     const std::optional<int64_t> start = frameOffsetOf(abi, trace, variable);
@@ -248,6 +254,22 @@ std::vector<int64_t> variableStarts(const Abi& abi, const Trace& trace,
 
 bool isIndex(const Trace& trace, const Value& value) { return isIndexWithin(trace, value, 0); }
 
+bool mayBePiece(const Trace& trace, const Value& value, int depth) {
+  const Definition* made = value.stride != 0 ? trace.definitionOf(value) : nullptr;
+  if (made == nullptr) return !value.isConstant() || std::abs(value.low) > kLowestPointer;
+  if (depth == kMostDepth) return true;
+  const auto input = [&](const Value& each) { return mayBePiece(trace, each, depth + 1); };
+  if (made->kind == Definition::Merge) {
+    bool any = false;
+    trace.forEachInput(*made, [&](const Value& each) { any = any || input(each); });
+    return any;
+  }
+  if (made->kind != Definition::Operation) return made->kind != Definition::Opaque;
+  if (made->op == OpKind::Multiply || made->op == OpKind::Divide) return false;
+  const bool adds = made->op == OpKind::Add || made->op == OpKind::Subtract;
+  return adds ? made->b.isConstant() && !isIndex(trace, made->a) : input(made->a) || input(made->b);
+}
+
 Step stepOf(const Trace& trace, const Value& value) {
   const Linear form = linearForm(trace, value, 0);
   const Range range = value.number(8);
@@ -263,7 +285,7 @@ Step stepOf(const Trace& trace, const Value& value) {
 Induction inductionOf(const Trace& trace, ValueId merge) {
   Induction induction;
   InductionWalk walk(trace);
-  if (walk.walkMerge(merge, 0)) {
+  if (trace.definitions[merge].headsLoop && walk.walkMerge(merge, 0)) {
     for (const auto& [value, offset] : walk.starts)
       induction.starts.emplace_back(value, walk.loops.then({offset}));
   } else {

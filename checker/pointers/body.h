@@ -26,6 +26,8 @@ struct Access {
   int64_t offset = 0;
 };
 
+uint64_t codeBytes(const Image& image);
+
 // Interprets every function that has code. The result runs parallel to `functions`.
 std::vector<Body> readBodies(const CodeMap& code, std::span<const Function> functions);
 
@@ -34,10 +36,12 @@ std::optional<int64_t> frameOffsetOf(const Abi& abi, const Trace& trace,
                                      const VariableLocation& variable);
 // The offsets in the frame at which its variables start, sorted. The first is the frame's bottom.
 std::vector<int64_t> variableStarts(const Abi& abi, const Trace& trace,
-                                    const std::vector<VariableLocation>& variables);
+                                    std::span<const VariableLocation> variables);
 
 // Whether, added to something, the value is surely the index and not the pointer.
 bool isIndex(const Trace& trace, const Value& value);
+// Whether it may be some bytes of a pointer, as against the result of a calculation.
+bool mayBePiece(const Trace& trace, const Value& value, int depth = 0);
 // How adding the value moves a pointer.
 Step stepOf(const Trace& trace, const Value& value);
 

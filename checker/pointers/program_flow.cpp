@@ -55,10 +55,9 @@ ProgramFlow::ProgramFlow(const CodeMap& code, const Program& program, const Debu
 }
 
 bool ProgramFlow::solve(llvm::function_ref<bool()> bindMore) {
-  constexpr size_t kBaseSteps = 2'000'000;
-  constexpr size_t kStepsPerValue = 20;
-  size_t budget = kBaseSteps;
-  for (const Body& body : bodies_) budget += kStepsPerValue * body.trace.definitions.size();
+  constexpr size_t kBaseSteps = 1'500'000;
+  constexpr size_t kStepsPerByte = 8;
+  const size_t budget = kBaseSteps + kStepsPerByte * codeBytes(code_.image());
   const auto settle = [&] {
     while (graph_.solve(budget)) {
       if (!bindMore()) return true;

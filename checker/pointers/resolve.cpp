@@ -52,10 +52,7 @@ class Resolver {
                                SymbolKind::Import)) {}
 
   std::vector<Address> resolve() {
-    uint64_t codeBytes = 0;
-    for (const Section& section : code_.image().sections)
-      codeBytes += section.executable ? section.size : 0;
-    if (codeBytes <= (open_ || hasImports_ ? kMostOpenCodeBytes : kMostCodeBytes)) {
+    if (codeBytes(code_.image()) <= (open_ || hasImports_ ? kMostOpenCodeBytes : kMostCodeBytes)) {
       flow_.emplace(code_, program_, types_, hints_, open_);
       vague_.emplace(code_, program_, types_, *flow_);
     }

@@ -406,7 +406,9 @@ bool ProgramFlow::mayStorePointer(FunctionId function, const StoreEvent& store) 
   if (value.isConstant()) return !objects_.locate(code_.addressOf(value.low), false).empty();
   if (value.isStack()) return true;
   const Definition* definition = bodies_[function].trace.definitionOf(value);
-  if (definition != nullptr) return definition->kind != Definition::Opaque;
+  if (definition != nullptr)
+    return store.size < 4 ? mayBePiece(bodies_[function].trace, value)
+                          : definition->kind != Definition::Opaque;
   const bool saves = store.base.isStackSlot() && value.id < kFirstTemporary &&
                      (abi_.preserved >> value.id & 1) != 0;
   return value.id < kFirstTemporary && value.id != abi_.linkRegister && !saves;

@@ -104,8 +104,10 @@ class DwarfTypes final : public DebugTypes {
  public:
   explicit DwarfTypes(const Image& image) : units_(image) {}
 
-  std::vector<VariableLocation> variables(Address address) const override {
-    std::vector<VariableLocation> result;
+  std::span<const VariableLocation> variables(Address address) const override {
+    const auto [known, added] = variables_.try_emplace(address);
+    std::vector<VariableLocation>& result = known->second;
+    if (!added) return result;
     for (const Variable& variable : variablesAt(units_, address)) {
       const Die type = complete(typeOf(variable.die));
       for (auto [location, pieceOffset] : variable.places) {
@@ -296,6 +298,7 @@ class DwarfTypes final : public DebugTypes {
   }
 
   mutable Units units_;
+  mutable std::unordered_map<Address, std::vector<VariableLocation>> variables_;
   mutable std::vector<Die> dies_{1};
   mutable std::unordered_map<Entry, TypeId> ids_;
   mutable std::optional<RangeIndex<Die>> globals_;
