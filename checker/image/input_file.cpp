@@ -16,7 +16,7 @@ std::string describeText(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   const auto startsRecord = [&](char mark) {
     return text.size() > 8 && text[0] == mark &&
-           std::all_of(&text[1], &text[9], [](unsigned char c) { return std::isxdigit(c); });
+           std::ranges::all_of(text.substr(1, 8), [](unsigned char c) { return std::isxdigit(c); });
   };
   if (startsRecord(':')) return "an Intel HEX file; give the ELF file that it was made from";
   if (startsRecord('S')) return "an S-record file; give the ELF file that it was made from";

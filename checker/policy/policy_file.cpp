@@ -1,17 +1,9 @@
 // Reads the policy language's TOML. This is the only file that includes toml++.
-#define TOML_HEADER_ONLY 1
-#define TOML_ENABLE_FORMATTERS 0
-// toml++ 3.3 asserts, or tells the optimiser to assume, things that malformed input can break.
-#define TOML_ASSERT(condition) static_assert(true)
-#pragma push_macro("NDEBUG")
-#undef NDEBUG
-#include <toml++/toml.h>
-#pragma pop_macro("NDEBUG")
-
 #include <algorithm>
 
 #include "checker/model/units.h"
 #include "checker/policy/rules.h"
+#include "checker/policy/toml.h"
 #include "checker/support/error.h"
 
 namespace stackcheck {

@@ -22,6 +22,7 @@ class BadInput : public ImageTest {
 
 TEST_F(BadInput, EachWrongKindOfFileIsNamed) {
   write("a.c", "void _start(void) {}");
+  write("short.hex", ":00000001");
   write("a.ld", "/* layout */\r\nSECTIONS { }\r\n");
   mustRun(R"(gcc -g -nostdlib a.c -o a && objcopy -O ihex a a.hex && objcopy -O srec a a.srec &&
     objcopy -O pei-x86-64 a a.exe && objcopy --only-keep-debug a a.debug && gzip -k a &&
@@ -37,6 +38,7 @@ TEST_F(BadInput, EachWrongKindOfFileIsNamed) {
       {"folder", "a directory"},
       {"pipe", "not a regular file"},
       {"a.hex", "an Intel HEX file"},
+      {"short.hex", "an Intel HEX file"},
       {"a.srec", "an S-record file"},
       {"a.exe", "a PE file"},
       {"a.gz", "a gzip file"},

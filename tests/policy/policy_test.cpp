@@ -121,6 +121,7 @@ TEST_F(Policy, MistakesAreErrorsWithTheirLine) {
       {"[interrupts]\nnesting = 1", ":1: there is no vector table"},
       {"version = 2", ":1: this stackcheck reads version 1"},
       {"\n\nlimit = ", ":3: not TOML"},
+      {"\nlimit = \u00e9", ":2: not TOML"},
       {"a = " + std::string(99999, '['), ":1: not TOML"},
       {"[a" + std::string(99999, '.') + "]", ":1: more than 2000 dots"},
   };
