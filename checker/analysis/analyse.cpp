@@ -7,9 +7,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "checker/analysis/load.h"
 #include "checker/analysis/stacks.h"
 #include "checker/image/debug_info.h"
-#include "checker/image/load.h"
 #include "checker/platform/call_graph.h"
 #include "checker/platform/firmware.h"
 #include "checker/platform/go/go.h"

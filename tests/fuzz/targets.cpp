@@ -9,8 +9,8 @@
 #include <map>
 
 #include "checker/analysis/analyse.h"
+#include "checker/analysis/load.h"
 #include "checker/image/bytes.h"
-#include "checker/image/load.h"
 #include "checker/platform/go/go.h"
 #include "checker/policy/markers.h"
 #include "checker/report/diff.h"

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "checker/image/load.h"
+#include "checker/analysis/load.h"
 #include "checker/support/error.h"
 #include "tests/support/workspace.h"
 

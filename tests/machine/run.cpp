@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <unordered_set>
 
-#include "checker/image/load.h"
+#include "checker/analysis/load.h"
 #include "tests/machine/emulator.h"
 
 namespace stackcheck::test {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 
+#include "checker/analysis/load.h"
 #include "checker/frames/recover.h"
-#include "checker/image/load.h"
 #include "tests/machine/cores.h"
 #include "tests/support/workspace.h"
 

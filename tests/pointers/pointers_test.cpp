@@ -157,6 +157,19 @@ TEST_F(Pointers, ALineNumberThatEqualsAnAddressIsNoTarget) {
   EXPECT_THAT(targets(report, "start"), ElementsAre("one"));
 }
 
+TEST_F(Pointers, ATaskGetsItsArgumentFromTheObjectThatHoldsIt) {
+  const JsonReport report = analyse(R"(
+    struct job { Function* work; } job = {one}, other = {two};
+    struct task { void (*entry)(struct job*); struct job* argument; } volatile task;
+    NOINLINE void worker(struct job* given) { zero = given->work(1); }
+    int start(void) {
+      task.entry = worker, task.argument = &job;
+      __asm__ volatile("msr psp, %0; svc 0" :: "r"(&task));
+      return other.work(1) + 1;
+    })");
+  EXPECT_THAT(targets(report, "worker"), ElementsAre("one"));
+}
+
 TEST_F(Pointers, APointerThatIsNeverSetCostsNothing) {
   const JsonReport report =
       analyse("Function* volatile hook; int start(void) { return hook ? hook(1) + 1 : 0; }");

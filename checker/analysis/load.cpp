@@ -1,4 +1,4 @@
-#include "checker/image/load.h"
+#include "checker/analysis/load.h"
 
 #include "checker/image/linked.h"
 #include "checker/support/error.h"
