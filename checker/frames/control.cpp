@@ -388,7 +388,8 @@ bool Interpreter::isLabel(Address pointer, Address jumpAt, uint32_t context) con
     return false;
   if (pointer == contexts_[context].returnTo) return context != 0;
   const Extent extent = listing_.extentAround(pointer);
-  const Routine* owner = code_.routineAt(extent.begin);
+  const Routine* owner =
+      extent.begin == code_.withoutMode(routine_->entry) ? routine_ : code_.routineAt(extent.begin);
   if (owner == nullptr || !extent.contains(address) || listing_.splitsInstruction(pointer))
     return false;
   if (owner->kind == Routine::ColdPart) return true;

@@ -31,6 +31,7 @@ void Interpreter::start(const Routine& routine, bool detailed,
   landingPads_ = {std::ranges::lower_bound(pads, listing_.extent().begin, {}, &LandingPad::begin),
                   std::ranges::lower_bound(pads, listing_.extent().end, {}, &LandingPad::begin)};
   tables_.starts.clear();
+  tables_.evaluations.clear();
   dependencies_.clear();
   sweep_.reset();
 }
@@ -67,6 +68,7 @@ const Trace& Interpreter::interpret(const Routine& routine, bool detailed,
   if (!jumps_.empty() && (isConfused() || seemsToOverrunTable()) &&
       !hasCause({CauseKind::Budget})) {
     sweep_.emplace(code_, listing_.decoder());
+    tables_.evaluations.clear();
     listing_.startFunction(routine.entry);
     attempt(plain);
   }

@@ -109,10 +109,10 @@ class TableReader {
       return query_.sweep == nullptr || query_.clean || summary.needsCaller;
     }
     if (landing != Landing::Label) return false;
+    if (query_.sweep == nullptr) return true;
     // A function has one cold part, and the next table may begin with that of another.
     const Routine* owner = code_.routineAt(code_.extentAt(code_.withoutMode(pointer)).begin);
-    if (owner == nullptr || owner->kind != Routine::ColdPart || query_.sweep == nullptr)
-      return true;
+    if (owner == nullptr || owner->kind != Routine::ColdPart) return true;
     const std::vector<Address>& own = query_.trace.absorbed;
     if (coldPart_ == nullptr) {
       const auto known = std::ranges::find_if(own, [&](Address address) {

@@ -5,17 +5,6 @@
 
 namespace stackcheck {
 
-struct Candidate {
-  int64_t number = 0;
-  // If it comes from a table: the entry, and where the table starts.
-  Address entry = 0;
-  Address table = 0;
-  // No comparison kept its index in range, so it may lie past the table's end.
-  bool unchecked = false;
-
-  bool operator==(const Candidate&) const = default;
-};
-
 // Adds the targets among one table's candidates, which are sorted by entry. Returns whether the
 // table ends before they do. With `endless`, they are only the first of the index's values.
 bool acceptTable(const JumpQuery& query, std::span<const Candidate> entries, bool endless,

@@ -1,11 +1,13 @@
-// Where a computed jump can go, found by evaluating the definitions of its target over sets.
+// Where a computed jump can go.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <set>
 #include <vector>
 
 #include "checker/frames/executor.h"
+#include "checker/frames/jump_values.h"
 #include "checker/frames/sweep.h"
 
 namespace stackcheck {
@@ -37,6 +39,8 @@ struct TableLayout {
   bool ledElsewhere = false;
   // Values and candidates looked at, for the budget.
   size_t work = 0;
+  // Each new table makes every jump worth reading again, though few of their values change.
+  std::map<std::pair<ValueId, int64_t>, Evaluation> evaluations;
 };
 
 struct JumpQuery {

@@ -34,6 +34,8 @@ struct Definition {
   int64_t offset = 0;
   Value a;
   Value b;
+
+  bool operator==(const Definition&) const = default;
 };
 
 inline constexpr uint32_t kNoInput = UINT32_MAX;
