@@ -161,7 +161,6 @@ ValueId BlockGraph::mergeNames(const Value& mine, const Value& theirs, BlockId b
   Definition& merge = trace_.definitions[id];
   merge.kind = Definition::Merge;
   merge.growths = 0;
-  merge.headsLoop = false;
   merge.link = kNoInput;
   merge.at = block;
   addInput(id, mine);
@@ -171,7 +170,6 @@ ValueId BlockGraph::mergeNames(const Value& mine, const Value& theirs, BlockId b
 
 bool BlockGraph::mergeValue(Value& mine, const Value& theirs, Merging merging) {
   const ValueId id = mergeNames(mine, theirs, merging.block);
-  if (merging.backward && id >= kFirstDefinedId) trace_.definitions[id].headsLoop = true;
   Value result = Value::unknown(id);
   const uint8_t flags = mine.flags | theirs.flags;
   if (mine.isStack() != theirs.isStack()) {

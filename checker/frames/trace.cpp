@@ -19,9 +19,6 @@ Trace Trace::copyOfLive() const {
   copy.superseded = superseded;
   copy.frame = frame;
   copy.callsReturningTwice = callsReturningTwice;
-  copy.writesSystemState = writesSystemState;
-  copy.returnsFromException = returnsFromException;
-  copy.savesStackPointer = savesStackPointer;
   copy.calls = calls;
   copy.mixedSlots = mixedSlots;
   for (const Snapshot& state : callStates)

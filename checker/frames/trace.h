@@ -27,7 +27,6 @@ struct Definition {
   bool threadLocal = false;
   // For a merge: how often its range has grown around a loop.
   uint8_t growths = 0;
-  bool headsLoop = false;
   uint32_t link = 0;
   // The instruction, or for a merge its block.
   Address at = 0;

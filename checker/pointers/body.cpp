@@ -12,6 +12,11 @@ constexpr int64_t kLargestIndex = 1 << 17;
 
 Body keep(Interpreter& interpreter, const Trace& trace) {
   Body body{trace.copyOfLive()};
+  // Start-up code and unwinders set the stack pointer too, but don't save the old one.
+  body.maySwitchTasks = trace.returnsFromException ||
+                        std::ranges::any_of(trace.systemWrites, [&](const SystemWriteEvent& write) {
+                          return write.target || trace.savesStackPointer;
+                        });
   body.tables.resize(trace.calls.size());
   for (size_t index = 0; index < trace.calls.size(); ++index) {
     const CallEvent& call = trace.calls[index];
@@ -285,7 +290,7 @@ Step stepOf(const Trace& trace, const Value& value) {
 Induction inductionOf(const Trace& trace, ValueId merge) {
   Induction induction;
   InductionWalk walk(trace);
-  if (trace.definitions[merge].headsLoop && walk.walkMerge(merge, 0)) {
+  if (walk.walkMerge(merge, 0)) {
     for (const auto& [value, offset] : walk.starts)
       induction.starts.emplace_back(value, walk.loops.then({offset}));
   } else {

@@ -15,6 +15,7 @@ struct Body {
   Trace trace;
   // Parallel to trace.calls: what constants and tables say of each indirect call.
   std::vector<JumpTargets> tables;
+  bool maySwitchTasks = false;
 };
 
 // A load or a store.

@@ -130,10 +130,7 @@ void ProgramFlow::admitUnseenCallers(const std::vector<FunctionId>& functions) {
   });
   const std::set<FunctionId> inTables = functionsInReadTables();
   const std::vector<FunctionId> givenAway = graph_.functionsOf(graph_.givenAway(), isAny);
-  const bool switchesTasks = std::ranges::any_of(bodies_, [](const Body& body) {
-    return body.trace.savesStackPointer || body.trace.writesSystemState ||
-           body.trace.returnsFromException;
-  });
+  const bool switchesTasks = std::ranges::any_of(bodies_, &Body::maySwitchTasks);
   for (const auto& [function, addresses] : holders) {
     const bool named = std::ranges::contains(hints_.entries, function);
     const NodeId arguments = graph_.addNode();
