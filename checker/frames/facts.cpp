@@ -61,7 +61,7 @@ FunctionFacts factsOf(const CodeMap& code, Address function,
     if (!trace.live(store) || store.base.isStack()) continue;
     KnownValue target = describe(code, trace, store.base);
     if (target.kind == KnownValue::Constant) {
-      target.number = code.addressOf(store.base.low + store.offset);
+      target.number = code.addressOf(store.base.lowPlus(store.offset));
     } else if (store.offset != 0) {
       target = {};
     }

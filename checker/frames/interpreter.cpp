@@ -240,7 +240,8 @@ bool Interpreter::isConfused() const {
 }
 
 Summary Interpreter::summary() const {
-  Summary result{.returns = isConfused() || (resumesContext_ && trace_.savesStackPointer),
+  // The context that it resumes may be its caller's.
+  Summary result{.returns = isConfused() || resumesContext_,
                  .returnsTwice = routine_->summary.returnsTwice || trace_.savesReturnAddress};
   for (const ReturnEvent& event : trace_.returns) {
     if (!trace_.live(event)) continue;

@@ -36,12 +36,13 @@ Value Executor::load(const Op& op, ValueId id) {
   const Value base =
       op.a == abi_.stackPointer ? takeUnfinishedTop().value_or(read(op.a)) : read(op.a);
   if ((op.flags & Op::kThreadLocal) != 0) {
-    if (detailed_ && base.isConstant()) trace_.threadLocalReads.push_back(base.low + op.immediate);
+    if (detailed_ && base.isConstant())
+      trace_.threadLocalReads.push_back(base.lowPlus(op.immediate));
     return defineLoad(op, base, id);
   }
   if (base.isStackSlot()) return loadSlot(op, base, id);
   if (base.isConstant()) {
-    if (const auto number = readConstant(code_.addressOf(base.low + op.immediate), op.size)) {
+    if (const auto number = readConstant(code_.addressOf(base.lowPlus(op.immediate)), op.size)) {
       path_.readsTable |= op.a != kNoRegister;
       return constant(static_cast<int64_t>(*number));
     }
@@ -59,7 +60,7 @@ Value Executor::load(const Op& op, ValueId id) {
 }
 
 Value Executor::loadSlot(const Op& op, const Value& base, ValueId id) {
-  const int64_t offset = base.low + op.immediate;
+  const int64_t offset = base.lowPlus(op.immediate);
   const Slot* slot = state_.slotAt(offset);
   if (slot == nullptr || slot->size < op.size) {
     const Value value = defineLoad(op, base, id);
@@ -114,13 +115,13 @@ void Executor::store(const Op& op) {
   if (!base.isStackSlot()) {
     if (!base.isStack()) {
       trace_.writesSystemState |=
-          base.isConstant() && code_.addressOf(base.low + op.immediate) == kVectorTableRegister;
+          base.isConstant() && code_.addressOf(base.lowPlus(op.immediate)) == kVectorTableRegister;
       trace_.savesReturnAddress |= value.id == returnId_;
       trace_.savesStackPointer |= value.isStack() && value.low == stackPointer().low;
     }
     return storeAnywhere(base, op.immediate, op.size);
   }
-  const int64_t offset = base.low + op.immediate;
+  const int64_t offset = base.lowPlus(op.immediate);
   touch(base, op.immediate);
   // Outlined code works on its caller's frame. On x86 it is ordinary code changing its arguments.
   if (offset >= 0 && abi_.linkRegister != kNoRegister) trace_.needsCaller = true;
@@ -133,7 +134,7 @@ void Executor::storeAnywhere(const Value& base, int64_t offset, int64_t size) {
   if (base.isStack() && !base.has(Value::kDoubtful)) {
     // The base of an unknown index may lie anywhere in its object.
     const bool bounded = base.range().bounded();
-    state_.doubtSlots(bounded ? base.low + offset : kNoLow,
+    state_.doubtSlots(bounded ? base.lowPlus(offset) : kNoLow,
                       bounded ? base.high + offset + size : kLaneOffset);
   } else if (state_.escaped && !base.isConstant()) {
     state_.doubtSlots();

@@ -144,7 +144,9 @@ std::optional<Value> Executor::takeUnfinishedTop() {
 }
 
 bool Executor::retractUnwinding() {
-  if (!path_.mayBeUnwinding || trace_.causes.back().kind != CauseKind::Dynamic) return false;
+  // An unwinder saves registers first. With no frame, this is the outlined end of another function.
+  if (!path_.mayBeUnwinding || trace_.frame == 0 || trace_.causes.back().kind != CauseKind::Dynamic)
+    return false;
   trace_.causes.pop_back();
   return true;
 }

@@ -55,6 +55,10 @@ struct Value {
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
   Range range() const { return {low, high, stride}; }
+  // Wraps around, as an address does.
+  int64_t lowPlus(int64_t offset) const {
+    return static_cast<int64_t>(static_cast<uint64_t>(low) + offset);
+  }
   bool isStack() const { return has(kStack); }
   bool isConstant() const {
     return stride == 0 && width == 8 && (flags & (kStack | kDoubtful)) == 0;

@@ -97,6 +97,8 @@ void Translator::byDefault() {
 }
 
 void Translator::branchOnZero(Value target) {
+  // Without a register, as for the zero register, a branch would test the flags.
+  if (input(0).isConstant()) return branch(Condition::Unknown, target);
   branch(nameHas("CBZ") ? Condition::Equal : Condition::NotEqual, target);
   Op& op = ops_.back();
   op.a = output();

@@ -116,7 +116,7 @@ const std::multimap<ValueId, TypeId>& AccessTypes::pointersOf(FunctionId functio
   }
   std::multimap<int64_t, ValueId> stored;
   for (const StoreEvent& store : trace.stores) {
-    if (store.base.isStackSlot()) stored.emplace(store.base.low + store.offset, store.value.id);
+    if (store.base.isStackSlot()) stored.emplace(store.base.lowPlus(store.offset), store.value.id);
   }
   for (const VariableLocation& variable : variablesOf(function)) {
     if (variable.type == kNoType || types_.pointee(variable.type) == kNoType) continue;
@@ -150,8 +150,8 @@ TypeId AccessTypes::fieldOf(TypeId pointer, int64_t offset) const {
 
 TypeId AccessTypes::throughValue(const Access& access, const Value& base, int64_t offset,
                                  int depth) {
-  if (base.isConstant()) return ofGlobal(code_.addressOf(base.low + offset));
-  if (base.isStackSlot()) return inFrame(access, base.low + offset);
+  if (base.isConstant()) return ofGlobal(code_.addressOf(base.lowPlus(offset)));
+  if (base.isStackSlot()) return inFrame(access, base.lowPlus(offset));
   const TypeId type = throughDefinition(access, base, offset, depth);
   return type != kNoType ? type : throughVariable(access, base, offset);
 }

@@ -156,7 +156,7 @@ std::optional<Linear> spilledCounter(const Trace& trace, const Value& value) {
   Linear form{walk.starts[0].first.low + walk.starts[0].second, walk.loops.stride};
   for (const auto& [start, offset] : walk.starts) {
     if (!start.isConstant() || std::abs(start.low) >= kLargestIndex) return std::nullopt;
-    form.factor = std::gcd(form.factor, start.low + offset - form.offset);
+    form.factor = std::gcd(form.factor, start.lowPlus(offset) - form.offset);
   }
   return walk.loops.stride != 0 && form.factor % kLeastStride == 0 ? std::optional(form)
                                                                    : std::nullopt;

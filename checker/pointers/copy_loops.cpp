@@ -46,12 +46,13 @@ std::optional<Cursor> counterOf(const Trace& trace, const Value& value) {
   const Induction induction = inductionOf(trace, value.id);
   if (induction.starts.empty()) return std::nullopt;
   // The interpreter sees the first turns as constants, so there may seem to be several starts.
-  const auto& [start, step] = *std::ranges::min_element(
-      induction.starts, {}, [](const auto& each) { return each.first.low + each.second.offset; });
+  const auto& [start, step] = *std::ranges::min_element(induction.starts, {}, [](const auto& each) {
+    return each.first.lowPlus(each.second.offset);
+  });
   const bool oneStart = std::ranges::all_of(induction.starts, [&](const auto& each) {
-    return &each.first == &start ||
-           (each.first.stride == 0 && start.stride == 0 &&
-            each.first.isStack() == start.isStack() && each.first.low == start.low + step.stride);
+    return &each.first == &start || (each.first.stride == 0 && start.stride == 0 &&
+                                     each.first.isStack() == start.isStack() &&
+                                     each.first.low == start.lowPlus(step.stride));
   });
   if (!oneStart || step.stride == 0 || step.down) return std::nullopt;
   return Cursor{{start, step.offset}, kNoId, merge->at, step.stride};
@@ -65,7 +66,7 @@ std::optional<Cursor> indexedBy(const Trace& trace, const CopyLoop::Start& base,
   const std::optional<Cursor> counter = counterOf(trace, index);
   if (counter && counter->start.base.isConstant() && counter->start.base.low >= 0 &&
       counter->start.base.low < kLowestPointer) {
-    const int64_t first = counter->start.base.low + counter->start.offset;
+    const int64_t first = counter->start.base.lowPlus(counter->start.offset);
     return Cursor{{base.base, offset + first}, index.id, counter->block, counter->turn};
   }
   const Definition* load = madeBy(trace, index, Definition::Load);

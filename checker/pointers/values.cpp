@@ -313,12 +313,12 @@ Term ProgramFlow::addressOf(FunctionId function, const Value& base, const Step& 
 
 void ProgramFlow::loadValue(FunctionId function, const Definition& load, NodeId to) {
   if (load.threadLocal) {
-    const Step step = load.a.isConstant() ? Step{load.a.low + load.offset} : kAnywhere;
+    const Step step = load.a.isConstant() ? Step{load.a.lowPlus(load.offset)} : kAnywhere;
     return graph_.load({threadLocals_, step}, load.size, to);
   }
   loads_.insert(to, {function, load.at, load.reg, load.a, load.offset});
   if (load.a.isStackSlot()) {
-    return loadFromFrame(function, load.a.low + load.offset, load.size,
+    return loadFromFrame(function, load.a.lowPlus(load.offset), load.size,
                          load.remembers ? &load.b : nullptr, to);
   }
   graph_.load(addressOf(function, load.a, {load.offset}), load.size, to);
@@ -379,7 +379,7 @@ Bytes ProgramFlow::spilledArguments(FunctionId function) {
       abi_.linkRegister != kNoRegister &&
       std::ranges::any_of(bodies_[function].trace.stores, [&](const StoreEvent& store) {
         return store.base.isStackSlot() &&
-               store.base.low + store.offset == -int64_t{abi_.wordSize} &&
+               store.base.lowPlus(store.offset) == -int64_t{abi_.wordSize} &&
                store.value.id == abi_.arguments.back();
       });
   // One more word, for a pointer that is stepped before it is used.
@@ -419,7 +419,7 @@ void ProgramFlow::exposeSlots(ObjectId id) {
   const FunctionId function = objects_[id].function;
   if (function == kNoFunction) return;
   for (const StoreEvent& store : bodies_[function].trace.stores) {
-    const int64_t offset = store.base.low + store.offset;
+    const int64_t offset = store.base.lowPlus(store.offset);
     if (!store.base.isStackSlot() || offset >= 0 ||
         (store.flags & (Op::kSave | Op::kRepeated)) != 0)
       continue;
@@ -434,7 +434,7 @@ void ProgramFlow::addStores(FunctionId function) {
   for (const StoreEvent& store : trace.stores) {
     const bool repeated = (store.flags & Op::kRepeated) != 0;
     const bool slot = store.base.isStackSlot() && !repeated;
-    if (slot && (store.base.low + store.offset < 0 || !reachesArguments(function))) continue;
+    if (slot && (store.base.lowPlus(store.offset) < 0 || !reachesArguments(function))) continue;
     if (!mayStorePointer(function, store)) continue;
     if (leaveToCallers(function, store)) continue;
     if (const std::optional<CopyLoop> loop = copyLoopOf(trace, store)) {
