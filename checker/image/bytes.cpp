@@ -5,11 +5,18 @@
 #include "checker/support/error.h"
 
 namespace stackcheck {
+namespace {
+
+const uint8_t* endOfNumber(ByteSpan bytes) {
+  return bytes.data() + std::min(bytes.size(), kLongestLeb128);
+}
+
+}  // namespace
 
 uint64_t ByteReader::uleb() {
   unsigned size = 0;
   const char* error = nullptr;
-  const uint64_t value = llvm::decodeULEB128(bytes_.data(), &size, bytes_.data() + left(), &error);
+  const uint64_t value = llvm::decodeULEB128(bytes_.data(), &size, endOfNumber(bytes_), &error);
   if (error != nullptr) fail();
   take(size);
   return value;
@@ -18,7 +25,7 @@ uint64_t ByteReader::uleb() {
 int64_t ByteReader::sleb() {
   unsigned size = 0;
   const char* error = nullptr;
-  const int64_t value = llvm::decodeSLEB128(bytes_.data(), &size, bytes_.data() + left(), &error);
+  const int64_t value = llvm::decodeSLEB128(bytes_.data(), &size, endOfNumber(bytes_), &error);
   if (error != nullptr) fail();
   take(size);
   return value;

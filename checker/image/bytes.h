@@ -9,6 +9,9 @@
 
 namespace stackcheck {
 
+// LLVM's decoders shift past 64 bits if a number is padded beyond this.
+inline constexpr size_t kLongestLeb128 = 10;
+
 static_assert(std::endian::native == std::endian::little, "the host must be little-endian");
 
 using MutableBytes = std::span<uint8_t>;

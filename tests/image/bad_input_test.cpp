@@ -1,5 +1,6 @@
 #include <random>
 
+#include "checker/image/bytes.h"
 #include "tests/image/fixture.h"
 #include "tests/support/read_debug_info.h"
 
@@ -72,6 +73,16 @@ TEST_F(BadInput, SizesPastTheLimitsAreRefused) {
 }
 
 // Anything but an image or an InputError ends the test program.
+TEST_F(BadInput, ANumberPaddedPastTenBytesIsRefused) {
+  const auto minusOne = [](size_t size) {
+    std::vector<uint8_t> bytes(size, 0xff);
+    bytes.back() = 0x7f;
+    return ByteReader(bytes, 0, "a.elf", "table").sleb();
+  };
+  EXPECT_EQ(minusOne(10), -1);
+  EXPECT_THROW(minusOne(11), InputError);
+}
+
 TEST_F(BadInput, DamageAnywhereIsSurvived) {
   const char* rounds = std::getenv("STACKCHECK_DAMAGE_ROUNDS");
   mustRun(R"(cp $TESTDATA/inputs/*.c . &&

@@ -5,6 +5,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "checker/image/bytes.h"
 #include "checker/image/dwarf/types.h"
 #include "checker/image/dwarf/variables.h"
 
@@ -83,7 +84,8 @@ std::optional<Bytes> offsetOf(Die member) {
   std::optional<uint64_t> offset = location->getAsUnsignedConstant();
   // DWARF 2 has only the expression "add this".
   const auto block = offset ? std::nullopt : location->getAsBlock();
-  if (block && block->size() > 1 && block->front() == DW_OP_plus_uconst) {
+  if (block && block->size() > 1 && block->size() <= 1 + kLongestLeb128 &&
+      block->front() == DW_OP_plus_uconst) {
     offset = llvm::decodeULEB128(block->data() + 1, nullptr, block->end());
   }
   return offset && *offset <= kMostBytes ? std::optional<Bytes>(*offset) : std::nullopt;
