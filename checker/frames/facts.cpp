@@ -17,7 +17,7 @@ KnownValue describe(const CodeMap& code, const Trace& trace, const Value& value)
   }
   const Definition* load = trace.definitionOf(value);
   if (load == nullptr || load->kind != Definition::Load || load->threadLocal) return {};
-  const int64_t address = load->a.low + load->offset;
+  const int64_t address = load->a.lowPlus(load->offset);
   if (load->a.isConstant()) return {KnownValue::Loaded, code.addressOf(address)};
   if (!load->a.isStackSlot() || address < abi.callPush()) return {};
   // No callee is given the address of a function's own arguments and then changes them.

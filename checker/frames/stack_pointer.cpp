@@ -165,7 +165,7 @@ void Executor::switchStack(const Value& value) {
   const bool fixed =
       value.isConstant() ||
       (loaded && source->a.isConstant() &&
-       code_.image().sectionAt(code_.addressOf(source->a.low + source->offset)) == nullptr);
+       code_.image().sectionAt(code_.addressOf(source->a.lowPlus(source->offset))) == nullptr);
   if (!fixed && !loaded)
     addCause(CauseKind::StackSwitch, "sets the stack pointer to an unknown value");
 

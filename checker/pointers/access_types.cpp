@@ -73,7 +73,7 @@ std::optional<AccessTypes::Slot> AccessTypes::slotOf(const Access& access) {
     if (made == nullptr || made->kind != Definition::Operation || made->op != OpKind::Add ||
         !made->b.isConstant())
       break;
-    offset += made->b.low;
+    offset = made->b.lowPlus(offset);
     base = &made->a;
   }
   return std::nullopt;

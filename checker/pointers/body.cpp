@@ -37,7 +37,7 @@ bool isIndexWithin(const Trace& trace, const Value& value, int depth) {
   // Where an image starts at address 0, a pointer may be as small as an index.
   if (!range.exact() && range.low > -kLargestIndex && range.high < kLowestPointer) return true;
   if (value.has(Value::kTruncated) && range.low < kLargestIndex) return true;
-  if (range.exact()) return depth != 0 && std::abs(range.low) < kLowestPointer;
+  if (range.exact()) return depth != 0 && magnitude(range.low) < kLowestPointer;
   const Definition* definition = trace.definitionOf(value);
   if (definition == nullptr) return value.id == kNoId;
   if (definition->kind == Definition::Load) return definition->size < 4;
@@ -100,7 +100,7 @@ class InductionWalk {
       return walk(definition->b, offset);
     const bool adds = definition != nullptr && definition->kind == Definition::Operation &&
                       (definition->op == OpKind::Add || definition->op == OpKind::Subtract) &&
-                      definition->b.isConstant() && std::abs(definition->b.low) < 256 &&
+                      definition->b.isConstant() && magnitude(definition->b.low) < 256 &&
                       definition->a.stride != 0;
     if (adds)
       return walk(definition->a, offset + (definition->op == OpKind::Add ? definition->b.low
@@ -153,9 +153,9 @@ std::optional<Linear> spilledCounter(const Trace& trace, const Value& value) {
   constexpr int64_t kLeastStride = 4;
   InductionWalk walk(trace, true);
   if (!walk.walk(value, 0) || walk.starts.empty()) return std::nullopt;
-  Linear form{walk.starts[0].first.low + walk.starts[0].second, walk.loops.stride};
+  Linear form{walk.starts[0].first.lowPlus(walk.starts[0].second), walk.loops.stride};
   for (const auto& [start, offset] : walk.starts) {
-    if (!start.isConstant() || std::abs(start.low) >= kLargestIndex) return std::nullopt;
+    if (!start.isConstant() || magnitude(start.low) >= kLargestIndex) return std::nullopt;
     form.factor = std::gcd(form.factor, start.lowPlus(offset) - form.offset);
   }
   return walk.loops.stride != 0 && form.factor % kLeastStride == 0 ? std::optional(form)
@@ -164,10 +164,10 @@ std::optional<Linear> spilledCounter(const Trace& trace, const Value& value) {
 
 Linear linearForm(const Trace& trace, const Value& value, int depth) {
   if (value.isConstant())
-    return {std::abs(value.low) < kLargestIndex ? value.low : 0,
-            std::abs(value.low) < kLargestIndex ? 0 : 1};
+    return {magnitude(value.low) < kLargestIndex ? value.low : 0,
+            magnitude(value.low) < kLargestIndex ? 0 : 1};
   const Definition* definition = depth < kMostDepth ? operationOf(trace, value) : nullptr;
-  const Linear whole = value.stride > 1 && !value.isStack() && std::abs(value.low) < kLargestIndex
+  const Linear whole = value.stride > 1 && !value.isStack() && magnitude(value.low) < kLargestIndex
                            ? Linear{value.low, value.stride}
                            : Linear{0, 1, value.id};
   if (definition == nullptr)
@@ -261,7 +261,7 @@ bool isIndex(const Trace& trace, const Value& value) { return isIndexWithin(trac
 
 bool mayBePiece(const Trace& trace, const Value& value, int depth) {
   const Definition* made = value.stride != 0 ? trace.definitionOf(value) : nullptr;
-  if (made == nullptr) return !value.isConstant() || std::abs(value.low) > kLowestPointer;
+  if (made == nullptr) return !value.isConstant() || magnitude(value.low) > kLowestPointer;
   if (depth == kMostDepth) return true;
   const auto input = [&](const Value& each) { return mayBePiece(trace, each, depth + 1); };
   if (made->kind == Definition::Merge) {

@@ -10,6 +10,9 @@
 
 namespace stackcheck {
 
+// Unlike std::abs, it takes the lowest number, which programs use as a sign bit.
+inline int64_t magnitude(int64_t number) { return number == kNoLow ? kNoHigh : std::abs(number); }
+
 struct Body {
   // The live events of a detailed trace. `calls` keeps its indexes.
   Trace trace;

@@ -65,7 +65,7 @@ std::optional<ProgramFlow::Port> ProgramFlow::portHolding(FunctionId function,
   if (load == nullptr || load->kind != Definition::Load || load->remembers ||
       !load->a.isStackSlot())
     return std::nullopt;
-  const int64_t offset = load->a.low + load->offset;
+  const int64_t offset = load->a.lowPlus(load->offset);
   return offset >= 0 && offset < kLowestPointer ? std::optional(kStackWord + offset / abi_.wordSize)
                                                 : std::nullopt;
 }

@@ -31,7 +31,7 @@ const Definition* madeBy(const Trace& trace, const Value& value, Definition::Kin
 CopyLoop::Start withoutConstants(const Trace& trace, CopyLoop::Start sum) {
   for (int step = 0; step < kMostSteps; ++step) {
     const Definition* made = madeBy(trace, sum.base, Definition::Operation);
-    if (made == nullptr || !made->b.isConstant() || std::abs(made->b.low) >= kLowestPointer ||
+    if (made == nullptr || !made->b.isConstant() || magnitude(made->b.low) >= kLowestPointer ||
         (made->op != OpKind::Add && made->op != OpKind::Subtract))
       break;
     sum = {made->a, sum.offset + (made->op == OpKind::Add ? made->b.low : -made->b.low)};

@@ -89,7 +89,7 @@ ProgramFlow::Expression ProgramFlow::define(FunctionId function, ValueId id, int
       for (const int64_t choice :
            inFrame ? choicesOf(trace, definition.b) : choicesOf(trace, definition)) {
         const Expression chosen =
-            inFrame ? Expression{Expression::Frame, {.step = {definition.a.low + choice}}}
+            inFrame ? Expression{Expression::Frame, {.step = {definition.a.lowPlus(choice)}}}
                     : Expression{Expression::Number, {.step = {choice}}};
         result = either(function, result, chosen);
       }
