@@ -30,8 +30,7 @@ bool Interpreter::transfer(const Op& op) {
       executor_.enterKernel();
       return true;
     case OpKind::ExceptionReturn:
-      trace_.returnsFromException = true;
-      trace_.returns.push_back({executor_.site()});
+      returnFromException();
       return false;
     case OpKind::Stop:
       return false;

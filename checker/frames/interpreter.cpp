@@ -353,6 +353,9 @@ bool Interpreter::execute(const Line& line, ValueId firstId) {
   for (const Op& op : listing_.opsOf(line)) {
     if (op.kind >= OpKind::Branch) return transfer(Op(op));
     if (op.kind == OpKind::Compare || op.kind == OpKind::ChangeFlags) flags_ = {};
+    if (op.kind == OpKind::WriteSystem && op.a < kRegisterCount &&
+        op.immediate == std::to_underlying(SystemRegister::Resumption))
+      resumeAt(executor_.state().registers[op.a]);
     executor_.execute(op, firstId++);
   }
   return true;

@@ -97,6 +97,8 @@ class Interpreter {
   void reachLandingPad(const LandingPad& pad);
   const LandingPad* landingPadAt(Address address) const;
   void recordReturn();
+  void returnFromException();
+  void resumeAt(const Value& target);
   void leaveOddly(CauseKind kind, const char* message);
   // Whether SP and the return address are as they were on entry.
   bool isClean();

@@ -88,6 +88,7 @@ class AArch64Translator final : public Translator {
         {"BRK UDF", &T::stops},
         {"HINT", &T::hint},
         {"SYSxt", &T::system},
+        {"MSR", &T::writesSystemRegister},
         {"MSRpstate*", &T::keepsFlags},
         // Signing a pointer leaves it the same pointer.
         {"PAC* AUT* XPAC* [DI]SB DMB CLREX PRF* RPRFM LDG", &T::nothing},
@@ -247,6 +248,12 @@ class AArch64Translator final : public Translator {
   void calls() { call(kLr, in_.name == "BL" ? fromHere(4 * immediate(0)) : input(0)); }
   void jumps() { jump(in_.name.starts_with("RETA") ? in(kLr) : input(0)); }
   void hint() { padding_ = immediate(0) == 0; }
+
+  // ELR_EL1, ELR_EL2, ELR_EL12 and ELR_EL3.
+  void writesSystemRegister() {
+    if (std::ranges::contains(std::array{0xc201, 0xe201, 0xea01, 0xf201}, immediate(0)))
+      writeSystem(SystemRegister::Resumption, input(1));
+  }
 
   // dc zva and dc gzva clear a block whose size only the processor knows.
   void system() {

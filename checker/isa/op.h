@@ -76,6 +76,7 @@ enum class SystemRegister : uint8_t {
   TrapVector,    // mtvec, stvec
   ProcessStack,  // Cortex-M PSP. A write of MSP is a Copy to the stack pointer
   Control,       // Cortex-M CONTROL
+  Resumption,    // mepc, sepc, ELR: where an exception return goes
 };
 
 struct Op {

@@ -261,7 +261,11 @@ class RiscVTranslator final : public Translator {
   void controlRegister() {
     constexpr int64_t kStvec = 0x105;
     constexpr int64_t kMtvec = 0x305;
+    constexpr int64_t kSepc = 0x141;
+    constexpr int64_t kMepc = 0x341;
     const bool replaces = in_.name.starts_with("CSRRW");
+    if ((immediate(1) == kSepc || immediate(1) == kMepc) && replaces)
+      writeSystem(SystemRegister::Resumption, input(2));
     if ((immediate(1) == kStvec || immediate(1) == kMtvec) && (replaces || !input(2).isZero())) {
       writeSystem(SystemRegister::TrapVector, replaces ? input(2) : unknown(kData));
     }
