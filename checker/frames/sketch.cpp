@@ -41,6 +41,10 @@ void BlockGraph::outline(State& state) const {
   for (Register name = 0; name < abi_.registerCount; ++name) {
     if (!outline(state.registers[name])) state.registers[name] = forgotten(name);
   }
+  // Every block after this one would hold a copy.
+  constexpr size_t kMostSlotsWithConstants = 64;
+  if (state.slots.size() > kMostSlotsWithConstants)
+    std::erase_if(state.slots, [](const Slot& slot) { return slot.value.isConstant(); });
   auto kept = state.slots.begin();
   for (Slot& slot : state.slots) {
     if (outline(slot.value) && (!slot.doubtful || slot.value.isStack())) *kept++ = slot;

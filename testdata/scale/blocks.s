@@ -1,10 +1,11 @@
 # One function with N blocks, in loops that overlap, so that a change at the end reaches the start.
+# Each stores to a slot of its own.
 .include "macros.inc"
 
 .macro block this, next
 .Lblock\this:
   add $1, %ebx
-  mov %ebx, 8 * (\this & 7)(%rsp)
+  mov %ebx, 8 * \this(%rsp)
   call leaf
   cmp $\this, %eax
   .if \this & 1
