@@ -5,7 +5,7 @@
 .macro block this, next
 .Lblock\this:
   add $1, %ebx
-  mov %ebx, 8 * \this(%rsp)
+  mov %ebx, 128 + 8 * \this(%rsp)
   call leaf
   cmp $\this, %eax
   .if \this & 1
