@@ -54,7 +54,7 @@ Range multiply(Range a, int64_t factor) {
 }
 
 Range shiftRight(Range a, unsigned count) {
-  const uint64_t stride = a.stride % (uint64_t{1} << count) == 0 ? a.stride >> count : 1;
+  const uint64_t stride = a.stride % (uint64_t{1} << count) == 0 ? uint64_t{a.stride} >> count : 1;
   return Range::between(a.low >> count, a.high >> count, a.bounded() ? stride : 1);
 }
 
