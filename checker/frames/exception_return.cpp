@@ -27,6 +27,7 @@ void Interpreter::resumeAt(const Value& target) {
     const Address pointer = code_.addressOf(target.low);
     if (std::ranges::contains(takenLabels(), pointer)) return;
     call.callee = pointer;
+    dependencies_.push_back(pointer);
   } else if (std::ranges::contains(abi_.arguments, target.id)) {
     call.pointer = target;
   } else {

@@ -72,7 +72,6 @@ TEST_F(BadInput, SizesPastTheLimitsAreRefused) {
   expectRefused("huge.o", "don't fit in the address space");
 }
 
-// Anything but an image or an InputError ends the test program.
 TEST_F(BadInput, ANumberPaddedPastTenBytesIsRefused) {
   const auto minusOne = [](size_t size) {
     std::vector<uint8_t> bytes(size, 0xff);
@@ -83,6 +82,7 @@ TEST_F(BadInput, ANumberPaddedPastTenBytesIsRefused) {
   EXPECT_THROW(minusOne(11), InputError);
 }
 
+// Anything but an image or an InputError ends the test program.
 TEST_F(BadInput, DamageAnywhereIsSurvived) {
   const char* rounds = std::getenv("STACKCHECK_DAMAGE_ROUNDS");
   mustRun(R"(cp $TESTDATA/inputs/*.c . &&
